@@ -1,0 +1,8 @@
+_base_ = "_base_/coco.py"
+
+codec = dict(type="MSRAHeatmap", input_size=(192, 256), heatmap_size=(48, 64), sigma=2)  # width, height
+crop = dict(type="TopdownAffine", input_size=codec["input_size"])
+pack = dict(type="PackPoseInputs")
+model = dict(head=dict(decoder=codec))
+train_dataloader = dict(dataset=dict(pipeline=[*_base_.augment, crop, dict(type="GenerateTarget", encoder=codec), pack]))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))

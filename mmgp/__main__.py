@@ -1,0 +1,5 @@
+import sys
+
+from mmgp.cli import main
+
+sys.exit(main())

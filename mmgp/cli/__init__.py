@@ -1,0 +1,52 @@
+"""The `mmgp` command. Each command is a module with `add_arguments` and `run`, imported only when it is called."""
+
+import argparse
+import importlib
+import sys
+import warnings
+from collections.abc import Sequence
+
+from mmgp import __version__
+from mmgp.errors import UserError
+
+COMMANDS = {
+    "pose": "find keypoints in images, a video or a camera",
+    "gesture": "recognise gestures in a clip, a video or a camera",
+    "train": "train a config",
+    "test": "score a checkpoint or an exported model",
+    "check": "look for problems in a dataset",
+    "export": "write a model file or ONNX",
+    "flops": "count parameters and multiply-accumulates",
+    "benchmark": "time our models beside their peers",
+    "download": "fetch COCO or MPII",
+    "demo": "train and test both networks on generated data",
+}
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="mmgp", description="Pose and gesture networks for MMPose and MMAction2.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in arguments[:1]:
+            module = importlib.import_module(f"mmgp.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(arguments)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # OpenMMLab's use of what torch and setuptools have deprecated is nothing that a user can act on.
+    for category in (FutureWarning, DeprecationWarning, UserWarning):
+        warnings.filterwarnings("ignore", category=category, module=r"(mmengine|mmcv|mmpose|mmdet|mmaction|torch\.jit)\b")
+    parsed = _parse(sys.argv[1:] if arguments is None else arguments)
+    try:
+        return parsed.run(parsed) or 0
+    except (UserError, OSError) as error:
+        # A loader's worker puts its traceback before the message.
+        print(f"mmgp: {str(error).rpartition('UserError: ')[2].strip()}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("mmgp: interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,1 @@
+"""What training and prediction share. Nothing here imports torch or OpenMMLab."""

@@ -1,0 +1,188 @@
+"""A float32 vector of this CPU's width, for Numba kernels.
+
+LLVM's own vectoriser gives up on loops of 20 channels and cannot hold a tile in registers, so
+the kernels spell their vectors out. The width is read when they are compiled, on the user's
+machine. Vectors take + - * /, and `a * b + c` becomes one instruction. Memory is addressed as
+a C-contiguous array, or a pointer, and a flat index; nothing is bounds-checked.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, codegen, config
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
+
+_FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+REGISTERS = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
+_FUSABLE = ("contract", "nsz")
+
+Vector = Any  # for annotations: the real type exists only inside compiled code
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(f"float32x{LANES}")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+_vector = _VectorType()
+
+
+def _primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turn `emit(builder, *values)` into a function that compiled code can call.
+
+    Arrays arrive as pointers to their data, integers as 64 bits and floats as 32.
+    """
+
+    def wrap(emit: Callable[..., Any]) -> Any:
+        def typer(_: Any, *kinds: Any) -> Any:
+            def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+                values = []
+                for kind, value in zip(signature.args[0], cgutils.unpack_tuple(builder, packed[0]), strict=True):
+                    if isinstance(kind, types.Array):
+                        value = context.make_array(kind)(context, builder, value).data
+                    elif isinstance(kind, types.Integer | types.Float):
+                        wanted = types.int64 if isinstance(kind, types.Integer) else types.float32
+                        value = context.cast(builder, value, kind, wanted)
+                    values.append(value)
+                emitted = emit(builder, *values)
+                return context.get_dummy_value() if result is types.none else emitted
+
+            return result(types.StarArgTuple.from_types(kinds)), generate
+
+        typer.__name__ = emit.__name__
+        return intrinsic(typer)
+
+    return wrap
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, fastmath=flags)
+
+
+def _shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
+    return builder.shuffle_vector(a, b, _INTS(list(lanes)))
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    """A scalar in every lane; a vector as it is."""
+    if isinstance(value.type, ir.VectorType):
+        return value
+    empty = ir.VectorType(value.type, LANES)(ir.Undefined)
+    return _shuffle(builder, builder.insert_element(empty, value, _INT(0)), empty, [0] * LANES)
+
+
+def _first_lanes(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", _INTS(list(range(LANES))), _broadcast(builder, builder.trunc(count, _INT)))
+
+
+def _address(builder: Any, data: Any, index: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
+
+
+@_primitive(_vector)
+def splat(builder: Any, value: Any) -> Any:
+    return _broadcast(builder, value)
+
+
+@_primitive(_vector)
+def load(builder: Any, data: Any, index: Any, count: Any = None, fill: Any = None) -> Any:
+    """With a `count`, lanes past it are not read, and hold `fill` or zero."""
+    address = _address(builder, data, index)
+    if count is None:
+        return builder.load(address, align=4)
+    rest = _broadcast(builder, _FLOAT(0) if fill is None else fill)
+    return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, address, _INT(4), _first_lanes(builder, count), rest)
+
+
+@_primitive(types.none)
+def store(builder: Any, data: Any, index: Any, value: Any, count: Any = None) -> None:
+    """With a `count`, lanes past it are not written."""
+    address = _address(builder, data, index)
+    if count is None:
+        builder.store(value, address, align=4)
+    else:
+        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), value, address, _INT(4), _first_lanes(builder, count))
+
+
+@_primitive(_vector)
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    """Where `a` is NaN, so is the result."""
+    b = _broadcast(builder, b)
+    return builder.select(builder.fcmp_ordered(">", b, a), b, a)
+
+
+@_primitive(_vector)
+def minimum(builder: Any, a: Any, b: Any) -> Any:
+    b = _broadcast(builder, b)
+    return builder.select(builder.fcmp_ordered("<", b, a), b, a)
+
+
+@_primitive(_vector)
+def where_equal(builder: Any, a: Any, b: Any, value: Any) -> Any:
+    """`value` where a equals b, and zero elsewhere."""
+    equal = builder.fcmp_ordered("==", a, _broadcast(builder, b))
+    return builder.select(equal, _broadcast(builder, value), _FLOATS([0.0] * LANES))
+
+
+@_primitive(types.float32)
+def lane_sum(builder: Any, value: Any) -> Any:
+    return _call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", _FLOAT, _FLOAT(0), value, flags=("reassoc", "nsz"))
+
+
+@_primitive(types.float32)
+def lane_max(builder: Any, value: Any) -> Any:
+    return _call(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", _FLOAT, value, flags=("nnan", "nsz"))
+
+
+@_primitive(_vector)
+def exp(builder: Any, x: Any) -> Any:
+    """exp(x) for x in [-87, 87], to a few parts in ten million: a polynomial times a power of two."""
+
+    def constant(value: float) -> Any:
+        return _FLOATS([value] * LANES)
+
+    magic = constant(1.5 * 2**23)  # adding it rounds to an integer, which lands in the low bits
+    shifted = builder.fadd(builder.fmul(x, constant(1.4426950408889634)), magic)
+    power = builder.fsub(shifted, magic)
+    for part_of_ln2 in (0.693359375, -2.12194440e-4):
+        x = builder.fsub(x, builder.fmul(power, constant(part_of_ln2), flags=_FUSABLE), flags=_FUSABLE)
+    series = constant(1 / 720)
+    for factorial in (120, 24, 6, 2, 1, 1):
+        series = builder.fadd(builder.fmul(series, x, flags=_FUSABLE), constant(1 / factorial), flags=_FUSABLE)
+    exponent = builder.shl(builder.bitcast(shifted, _INTS), _INTS([23] * LANES))
+    return builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _FLOATS)
+
+
+def _define_operator(operators: Iterable[Any], instruction: str) -> None:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, instruction)(_broadcast(builder, a), _broadcast(builder, b), flags=_FUSABLE)
+
+    emit.__name__ = instruction
+    primitive = _primitive(_vector)(emit)
+    for symbol in operators:
+        overload(symbol)(lambda a, b: (lambda a, b: primitive(a, b)) if _vector in (a, b) else None)
+
+
+_define_operator((operator.add, operator.iadd), "fadd")
+_define_operator((operator.sub, operator.isub), "fsub")
+_define_operator((operator.mul, operator.imul), "fmul")
+_define_operator((operator.truediv,), "fdiv")
+
+
+@register_jitable(_nrt=False)
+def accumulate(data: Any, index: int, value: Vector, count: int) -> None:
+    store(data, index, load(data, index, count) + value, count)

@@ -1,0 +1,126 @@
+"""ACW-HRNet (Wang and Gu, 2025): Lite-HRNet's skeleton with ACM, CSC and coordinate attention.
+
+Layers that Lite-HRNet also has keep its names, so that its checkpoints load as they are.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from mmpose.models.backbones.base_backbone import BaseBackbone
+from mmpose.models.backbones.litehrnet import IterativeHead, Stem
+from mmpose.registry import MODELS
+from torch import Tensor, nn
+
+from mmgp.core.architecture import (
+    BLOCKS_PER_MODULE,
+    BRANCH_CHANNELS,
+    MODULES_PER_STAGE,
+    STEM_CHANNELS,
+    check_input_size,
+)
+from mmgp.errors import UserError
+from mmgp.pose.block import ACWBlock
+from mmgp.pose.fusion import Fusion, Transition
+from mmgp.pose.layers import ops
+from mmgp.pose.layers.conv import speed_up_convolutions
+from mmgp.pose.layers.coordinate_attention import CoordinateAttention
+from mmgp.pose.recompute import recompute
+
+
+class ChannelsLastStem(Stem):
+    """Lite-HRNet's stem, whose own split and shuffle would undo the memory layout."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        left, right = ops.split(self.conv1(x), 2)
+        return ops.interleave([self.branch1(left), self.linear_conv(self.depthwise_conv(self.expand_conv(right)))])
+
+
+class ACWModule(nn.Module):
+    """Two blocks, a fusion, and coordinate attention on each of its outputs."""
+
+    def __init__(self, channels: Sequence[int], *, acm: bool, groups: Sequence[int] | None, ca: bool, norm_cfg: dict) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            *(ACWBlock(channels, acm=acm, groups=groups, norm_cfg=norm_cfg) for _ in range(BLOCKS_PER_MODULE))
+        )
+        self.fuse_layers = Fusion(channels, norm_cfg)
+        self.attention = nn.ModuleList(
+            CoordinateAttention(count, norm_cfg) if ca else nn.Identity() for count in channels
+        )
+
+    def forward(self, branches: Sequence[Tensor]) -> list[Tensor]:
+        fused = self.fuse_layers(self.layers(branches))
+        return [attention(x) for attention, x in zip(self.attention, fused, strict=True)]
+
+
+@MODELS.register_module()
+class ACWHRNet(BaseBackbone):
+    """The backbone: (B, 3, H, W) becomes a tuple of one (B, 40, H/4, W/4) tensor.
+
+    Args:
+        depth: 18 or 30.
+        acm: Adaptive context modelling (ARW and ASW).
+        csc: Cross-dimensional split convolution (SCS and CWC).
+        ca: Coordinate attention. With all three off, the network is Lite-HRNet.
+        groups: SCS's G for each branch, from the highest resolution down.
+        with_cp: Gradient checkpointing: less memory for a second forward pass.
+        norm_cfg: The normalisation layer; BatchNorm by default.
+        norm_eval: Keep BatchNorm's statistics fixed in training.
+        init_cfg: MMEngine's initialisation config.
+    """
+
+    def __init__(
+        self,
+        depth: int = 18,
+        *,
+        acm: bool = True,
+        csc: bool = True,
+        ca: bool = True,
+        groups: Sequence[int] = (1, 1, 2, 4),
+        with_cp: bool = False,
+        norm_cfg: dict | None = None,
+        norm_eval: bool = False,
+        init_cfg: dict | list[dict] | None = None,
+    ) -> None:
+        super().__init__(init_cfg=init_cfg)
+        if depth not in MODULES_PER_STAGE:
+            raise UserError(f"depth must be 18 or 30, but got {depth!r}")
+        for name, switch in {"acm": acm, "csc": csc, "ca": ca, "with_cp": with_cp, "norm_eval": norm_eval}.items():
+            if not isinstance(switch, bool):
+                raise UserError(f"{name} must be True or False, but got {switch!r}")
+        if not isinstance(groups, Sequence) or [type(count) for count in groups] != [int] * len(BRANCH_CHANNELS):
+            raise UserError(f"groups must be four integers, one a branch, but got {groups!r}")
+        self.depth, self.acm, self.csc, self.ca, self.groups = depth, acm, csc, ca, tuple(groups)
+        self.with_cp, self.norm_eval = with_cp, norm_eval
+        norm_cfg = norm_cfg or {"type": "BN"}
+
+        self.stem = ChannelsLastStem(3, STEM_CHANNELS, STEM_CHANNELS, expand_ratio=1, norm_cfg=norm_cfg)
+        before: Sequence[int] = (STEM_CHANNELS,)
+        for stage, count in enumerate(MODULES_PER_STAGE[depth]):
+            channels = BRANCH_CHANNELS[: stage + 2]
+            modules = (ACWModule(channels, acm=acm, groups=groups if csc else None, ca=ca, norm_cfg=norm_cfg) for _ in range(count))
+            self.add_module(f"transition{stage}", Transition(before, channels, norm_cfg))
+            self.add_module(f"stage{stage}", nn.Sequential(*modules))
+            before = channels
+        self.head_layer = IterativeHead(BRANCH_CHANNELS, norm_cfg)
+        speed_up_convolutions(self)
+
+    def forward(self, x: Tensor) -> tuple[Tensor]:
+        check_input_size(*x.shape[2:])
+        branches = [self._run(self.stem, x.contiguous(memory_format=torch.channels_last))]
+        for stage in range(len(MODULES_PER_STAGE[self.depth])):
+            branches = self.get_submodule(f"transition{stage}")(branches)
+            for module in self.get_submodule(f"stage{stage}"):
+                branches = self._run(module, branches)
+        return (self.head_layer(branches)[0],)
+
+    def _run(self, module: nn.Module, inputs: Tensor | list[Tensor]):  # noqa: ANN202
+        return recompute(module, inputs) if self.with_cp and self.training else module(inputs)
+
+    def train(self, mode: bool = True) -> "ACWHRNet":
+        super().train(mode)
+        if self.norm_eval:
+            for module in self.modules():
+                if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                    module.eval()
+        return self

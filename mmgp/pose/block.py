@@ -1,0 +1,38 @@
+"""The ACW block: half of each branch passes untouched, half goes through ARW, CSC and ASW."""
+
+from collections.abc import Sequence
+
+from mmcv.cnn import ConvModule
+from torch import Tensor, nn
+
+from mmgp.pose.layers import ops
+from mmgp.pose.layers.acm import ARW, ASW
+from mmgp.pose.layers.csc import CSC
+
+ASW_RATIOS = (4, 4, 8, 8)
+LITE_HRNET_RATIOS = (4, 4, 4, 4)
+
+
+class ACWBlock(nn.Module):
+    """`groups` holds SCS's G for each branch; None leaves Lite-HRNet's 3x3 depthwise convolution."""
+
+    def __init__(self, channels: Sequence[int], *, acm: bool, groups: Sequence[int] | None, norm_cfg: dict) -> None:
+        super().__init__()
+        halves = [count // 2 for count in channels]
+        ratios = ASW_RATIOS if acm else LITE_HRNET_RATIOS
+        self.cross_resolution_weighting = ARW(halves, adaptive=acm, norm_cfg=norm_cfg)
+        self.depthwise_convs = nn.ModuleList(
+            CSC(half, groups[branch], norm_cfg)
+            if groups
+            else ConvModule(half, half, 3, padding=1, groups=half, norm_cfg=norm_cfg, act_cfg=None)
+            for branch, half in enumerate(halves)
+        )
+        self.spatial_weighting = nn.ModuleList(ASW(half, ratios[branch], acm) for branch, half in enumerate(halves))
+
+    def forward(self, branches: Sequence[Tensor]) -> list[Tensor]:
+        kept, active = zip(*(ops.split(x, 2) for x in branches), strict=True)
+        weighted = self.cross_resolution_weighting(active)
+        return [
+            ops.interleave([untouched, weighting(conv(x))])
+            for untouched, x, conv, weighting in zip(kept, weighted, self.depthwise_convs, self.spatial_weighting, strict=True)
+        ]

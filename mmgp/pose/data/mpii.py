@@ -1,0 +1,61 @@
+"""MPII, with its head boxes found under `data_root` and checked against the annotations."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmpose.datasets.datasets.body import MpiiDataset
+from mmpose.registry import DATASETS
+from scipy.io import loadmat
+
+from mmgp.core.files import read_json
+from mmgp.core.problems import Problem, refuse_fatal
+from mmgp.errors import UserError
+from mmgp.pose.data.coco import stock_metainfo
+from mmgp.training.seeding import SeededSamples
+
+
+@DATASETS.register_module()
+class CheckedMpiiDataset(SeededSamples, MpiiDataset):
+    problems: tuple[Problem, ...] = ()
+
+    def __init__(self, strict: bool = True, **stock: Any) -> None:
+        self.strict = strict
+        if stock.get("bbox_file"):
+            raise UserError("MPII is scored on its own person centres and scales, not on a file of boxes")
+        if stock.get("headbox_file"):
+            stock["headbox_file"] = str(Path(stock.get("data_root") or "", stock["headbox_file"]))
+        super().__init__(**{"metainfo": stock_metainfo("mpii"), **stock})
+
+    def _load_annotations(self) -> tuple[list[dict], list[dict]]:
+        people = read_json(self.ann_file)
+        try:
+            problems = self._head_box_problems(people) if self.headbox_file else []
+            samples, images = super()._load_annotations()
+        except UserError:
+            raise
+        except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+            raise UserError(f"{self.ann_file}: not MPII annotations in MMPose's format ({error!r})") from error
+        paths = dict.fromkeys(sample["img_path"] for sample in samples)
+        problems += [Problem(f"{path}: missing, but the annotations list it") for path in paths if not Path(path).is_file()]
+        self.problems = tuple(problems)
+        if self.strict:
+            refuse_fatal(problems)
+        return samples, images
+
+    def _head_box_problems(self, people: list[dict]) -> list[Problem]:
+        """Head boxes are matched by row. The same file holds each row's joints, which shows whose they are."""
+        try:
+            joints = loadmat(self.headbox_file)["pos_gt_src"].transpose(2, 0, 1)
+        except Exception as error:  # SciPy reports damage in many ways
+            raise UserError(f"{self.headbox_file}: missing, or not MPII's file of head boxes") from error
+        if len(joints) != len(people):
+            raise UserError(f"{self.headbox_file}: has {len(joints)} head boxes for the {len(people)} people of {self.ann_file}")
+        wrong = [
+            row
+            for row, (person, own) in enumerate(zip(people, joints, strict=True), 1)
+            if (np.abs(np.array(person["joints"]) - own)[np.array(person["joints_vis"]) > 0] > 1).any()
+        ]
+        if not wrong:
+            return []
+        return [Problem(f"{self.headbox_file}: {len(wrong)} head boxes are out of order, the first in row {wrong[0]}")]

@@ -1,0 +1,1 @@
+"""The layers of ACW-HRNet. Each can be used alone."""

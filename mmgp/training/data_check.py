@@ -1,0 +1,86 @@
+"""Checking a dataset: quickly before training, and file by file for `mmgp check`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.config import Config
+from mmengine.hooks import Hook
+from mmengine.registry import DATASETS, HOOKS, DefaultScope
+from mmengine.runner import Runner
+from PIL import Image
+
+from mmgp.core.files import replacing
+from mmgp.core.problems import Problem, refuse_fatal
+from mmgp.errors import UserError, first_few
+from mmgp.training.seeding import seed_augmentation
+from mmgp.training.tasks import SPLITS, Task, innermost, task_of
+
+_SHEET_SAMPLES, _SHEET_WIDTH = 24, 1200
+
+
+@HOOKS.register_module()
+class DataCheckHook(Hook):
+    """Each dataset has refused its own fatal problems by now. This adds those between the splits."""
+
+    def before_train(self, runner: Runner) -> None:
+        datasets = {"train": innermost(runner.train_dataloader.dataset)}
+        if runner._val_loop is not None:
+            datasets["val"] = innermost(runner.val_dataloader.dataset)
+        problems = _listing_problems(datasets) + task_of(runner.cfg).inspect(datasets, thorough=False)
+        refuse_fatal(problems)
+        if problems:
+            runner.logger.warning(first_few([problem.message for problem in problems], 10, "\n"))
+        if not len(runner.train_dataloader):
+            raise UserError(f"{len(datasets['train'])} training samples do not fill one batch; lower the batch size")
+
+
+def _listing_problems(datasets: dict[str, Any]) -> list[Problem]:
+    return [problem for dataset in datasets.values() for problem in getattr(dataset, "problems", [])]
+
+
+def _draw_sheet(task: Task, dataset: Any, path: Path) -> bool:
+    seed_augmentation(0)
+    tiles = []
+    for index in np.random.permutation(len(dataset))[:_SHEET_SAMPLES]:
+        try:
+            tiles.append(task.picture(dataset, int(index)))
+        except UserError:
+            continue  # it is among the problems
+    if not tiles:
+        return False
+    height, width = tiles[0].shape[:2]
+    columns = max(1, min(len(tiles), _SHEET_WIDTH // width))
+    sheet = Image.new("RGB", (columns * width, -(-len(tiles) // columns) * height))
+    for place, tile in enumerate(tiles):
+        sheet.paste(Image.fromarray(tile), (place % columns * width, place // columns * height))
+    with replacing(path) as partial:
+        sheet.save(partial, format="png")
+    return True
+
+
+def check_dataset(cfg: Config, sheet: Path) -> dict[str, Any]:
+    """The report of `mmgp check`."""
+    task, datasets, problems = task_of(cfg), {}, []
+    with DefaultScope.overwrite_default_scope(cfg.default_scope):
+        try:
+            task.fit_to_data(cfg, None)
+        except UserError as error:
+            return {"problems": [str(error)], "splits": {}, "sheet": None}
+        for split in SPLITS:
+            loader = cfg.get(f"{split}_dataloader")
+            if not loader or (split == "test" and loader == cfg.get("val_dataloader")):
+                continue
+            settings = innermost(loader.dataset)
+            lenient = {"strict": False} if hasattr(DATASETS.get(settings.type), "problems") else {}
+            try:
+                datasets[split] = DATASETS.build({**settings, **lenient})
+            except UserError as error:
+                problems.append(Problem(str(error)))
+        problems += _listing_problems(datasets) + task.inspect(datasets, thorough=True)
+        drawn = "train" in datasets and _draw_sheet(task, datasets["train"], sheet)
+    return {
+        "problems": list(dict.fromkeys(problem.message for problem in problems)),
+        "splits": {split: task.count(dataset) for split, dataset in datasets.items()},
+        "sheet": str(sheet) if drawn else None,
+    }

@@ -1,0 +1,56 @@
+"""What the shared tools need from pose and from gestures."""
+
+import importlib
+from typing import Any, Protocol
+
+from mmengine.config import Config
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner
+from torch import nn
+
+from mmgp.core.cards import Card
+from mmgp.core.images import Pixels
+from mmgp.core.problems import Problem
+from mmgp.errors import UserError
+
+SPLITS = ("train", "val", "test")
+
+
+class Task(Protocol):
+    """The functions of `mmgp.pose.task` and `mmgp.gesture.task`."""
+
+    def describe(self, cfg: Config, dataset: Any) -> Card:
+        """The card of this config's model, trained on this dataset."""
+
+    def fit_to_data(self, cfg: Config, card: Card | None) -> None:
+        """Fill in what a `_custom` config takes from the data, or from the card of a trained model."""
+
+    def input_shape(self, cfg: Config) -> tuple[int, ...]:
+        """One sample, as the network takes it."""
+
+    def inspect(self, datasets: dict[str, Any], thorough: bool) -> list[Problem]:
+        """Problems beyond those met in listing each split. `thorough` decodes every file."""
+
+    def count(self, dataset: Any) -> dict[str, Any]:
+        """A split's `samples`, and whatever else there is to count."""
+
+    def picture(self, dataset: Any, index: int) -> Pixels:
+        """One augmented sample with its label drawn on it."""
+
+
+def task_of(cfg: Config) -> Task:
+    package = {"mmpose": "pose", "mmaction": "gesture"}.get(cfg.get("default_scope"))
+    if package is None or "model" not in cfg:
+        raise UserError(f"{cfg.filename}: not a pose or gesture config: it needs a model and their default_scope")
+    return importlib.import_module(f"mmgp.{package}.task")  # type: ignore[return-value]
+
+
+def bare_model(runner: Runner) -> nn.Module:
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def innermost(dataset: Any) -> Any:
+    """The dataset, or its config, inside wrappers such as RepeatDataset."""
+    while (inner := getattr(dataset, "dataset", None)) is not None:
+        dataset = inner
+    return dataset

@@ -1,0 +1,10 @@
+"""Repairs that let the last OpenMMLab releases run on today's torch and NumPy.
+
+Importing this package applies them. Each acts on the running process only.
+"""
+
+from mmgp.upstream import checkpoints, imports
+
+imports.stand_in_for_mmcv_ops()
+imports.replace_xtcocotools_binary()
+checkpoints.load_as_data_only()

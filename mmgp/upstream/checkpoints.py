@@ -1,0 +1,69 @@
+"""Load MMEngine checkpoints as data: nothing in one is ever run."""
+
+import os
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.logging import HistoryBuffer
+from mmengine.runner import CheckpointLoader
+
+from mmgp.core.downloads import cached_download
+from mmgp.errors import UserError
+
+
+def _history_statistic(owner: object, name: str) -> Callable[..., Any]:
+    """Stands in for `getattr`, which the pickle of a HistoryBuffer asks for."""
+    if owner is HistoryBuffer and name in ("min", "max", "mean", "current"):
+        return getattr(HistoryBuffer, name)
+    raise pickle.UnpicklingError(f"Unsupported global: attribute {name}")
+
+
+def _data_types() -> list[Any]:
+    rebuilders = {"_reconstruct": np.zeros(0).__reduce__()[0], "scalar": np.float32(0).__reduce__()[0]}
+    return [
+        HistoryBuffer,
+        np.ndarray,
+        np.dtype,
+        *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdSU"},
+        *[
+            (function, f"numpy.{core}.multiarray.{name}")
+            for name, function in rebuilders.items()
+            for core in ("core", "_core")
+        ],
+        (_history_statistic, "builtins.getattr"),
+    ]
+
+
+def load_from_local(filename: str | os.PathLike[str], map_location: Any = "cpu") -> dict[str, Any]:
+    """Read a checkpoint file, or raise a UserError that says why it cannot be read."""
+    path = os.path.expanduser(filename)
+    if not os.path.isfile(path):
+        raise UserError(f"{filename}: no such checkpoint")
+    try:
+        with torch.serialization.safe_globals(_data_types()):
+            checkpoint = torch.load(path, map_location=map_location or "cpu", weights_only=True)
+    except Exception as error:  # damaged bytes surface as almost any exception
+        if "Unsupported global" in str(error):
+            raise UserError(f"{filename}: refused, since it holds Python objects that could run code") from error
+        raise UserError(f"{filename}: not a checkpoint, or cut off") from error
+    weights = checkpoint.get("state_dict", checkpoint) if isinstance(checkpoint, dict) else None
+    if not isinstance(weights, dict) or not any(torch.is_tensor(value) for value in weights.values()):
+        raise UserError(f"{filename}: not a checkpoint: it holds no weights")
+    # These are Python text, and Runner.resume and the stock inferencers would run them.
+    if isinstance(meta := checkpoint.get("meta"), dict):
+        meta.pop("config", None)
+        meta.pop("cfg", None)
+    return checkpoint
+
+
+def load_from_http(filename: str, map_location: Any = "cpu", **_: Any) -> dict[str, Any]:
+    return load_from_local(cached_download(filename), map_location)
+
+
+def load_as_data_only() -> None:
+    """The stock loaders fail under torch's `weights_only`, and would be unsafe without it."""
+    CheckpointLoader.register_scheme("", load_from_local, force=True)
+    CheckpointLoader.register_scheme(("http://", "https://"), load_from_http, force=True)

@@ -1,0 +1,8 @@
+"""The same as `mmgp test`."""
+
+import sys
+
+from mmgp.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["test", *sys.argv[1:]]))
