@@ -83,7 +83,7 @@ class GestureArchitecture(_Frozen):
 
 class GestureCard(_Card):
     task: Literal["gesture"] = "gesture"
-    architecture: GestureArchitecture | None
+    architecture: GestureArchitecture
     clip_frames: Annotated[int, Field(gt=0, le=1000)]
     clip_seconds: PositiveFloat  # the median training clip
     classes: Annotated[tuple[str, ...], Field(min_length=1)]

@@ -8,12 +8,7 @@ from mmgp.core.architecture import BRANCH_CHANNELS, MODULES_PER_STAGE, check_inp
 from mmgp.core.cards import PoseArchitecture, PoseCard
 from mmgp.core.files import validated
 from mmgp.errors import UserError
-from mmgp.training.tasks import SPLITS, innermost
-
-
-def pipeline_steps(cfg: Config, kind: str, splits: tuple[str, ...] = SPLITS) -> list[Any]:
-    loaders = filter(None, (cfg.get(f"{split}_dataloader") for split in splits))
-    return [step for loader in loaders for step in innermost(loader.dataset).pipeline if step["type"] == kind]
+from mmgp.training.tasks import pipeline_steps
 
 
 def _architecture(model: Any) -> PoseArchitecture | None:

@@ -20,11 +20,23 @@ from mmgp.pose.data.annotations import read_annotations
 from mmgp.pose.data.layouts import find_splits
 from mmgp.pose.data.transforms import read_sample_image
 from mmgp.pose.description import pose_card
-from mmgp.training.tasks import SPLITS, innermost
+from mmgp.training.tasks import SPLITS, fit_batch, innermost, pipeline_steps
 
 
 def describe(cfg: Config, dataset: Any) -> PoseCard:
     return pose_card(cfg, dataset.metainfo)
+
+
+def set_variables(cfg: Config, options: dict[str, Any]) -> None:
+    if (size := options.pop("input_size", None)) is None:
+        return
+    if not isinstance(size, list | tuple) or [type(side) for side in size] != [int] * 2:
+        raise UserError(f"input_size takes width,height, such as 96,128, but got {size}")
+    for crop in pipeline_steps(cfg, "TopdownAffine"):
+        crop["input_size"] = tuple(size)
+    for codec in (cfg.model.head.decoder, *(step["encoder"] for step in pipeline_steps(cfg, "GenerateTarget"))):
+        sigma = max(1, round(max(size) / 128))
+        codec.update(input_size=tuple(size), heatmap_size=(size[0] // 4, size[1] // 4), sigma=sigma)
 
 
 def fit_to_data(cfg: Config, card: Card | None) -> None:
@@ -33,7 +45,12 @@ def fit_to_data(cfg: Config, card: Card | None) -> None:
     splits = find_splits(Path(cfg.data_root))
     if (needed := "test" if card else "train") not in splits:
         raise UserError(f"{cfg.data_root}: has no {needed} split")
-    names = read_annotations(Path(cfg.data_root, splits[needed]["ann_file"])).category.names
+    found = read_annotations(Path(cfg.data_root, splits[needed]["ann_file"]))
+    if "part" in splits[needed]:
+        found.keep(splits[needed]["part"])
+    if not card:
+        fit_batch(cfg, sum(instance.labelled.any() and not instance.crowd for instance in found.instances))
+    names = found.category.names
     cfg.model.head.out_channels = len(names)
     mirrors = keypoint_flip_indices(names) is not None
     if not mirrors:

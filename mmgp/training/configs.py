@@ -57,9 +57,9 @@ def load_config(name: PathLike, data_root: PathLike | None = None, options: dict
         cfg = Config.fromfile(path, import_custom_modules=True)
     except Exception as error:  # a config is a program, and can fail in any way
         raise UserError(f"{path}: not a valid config: {error}") from error
-    task_of(cfg)
+    # As plain options these would change only a variable, which the config has already copied.
     options = dict(options or {})
-    # As an option it would change only the variable, which the config has already copied.
+    task_of(cfg).set_variables(cfg, options)
     if root := data_root or options.pop("data_root", None):
         move_data_root(cfg, root)
     try:

@@ -12,7 +12,7 @@ from mmengine.runner import Runner
 
 from mmgp.core.files import read_json, replacing, write_json
 
-_SCORES = ("AP", "AP .5", "PCK", "top1", "top1_acc", "mean_class")
+_SCORES = ("AP", "AP .5", "PCK", "top1", "top1_acc", "mean1")
 
 
 def draw_curves(rows: list[dict[str, float]], path: Path) -> None:

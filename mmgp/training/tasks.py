@@ -1,6 +1,7 @@
 """What the shared tools need from pose and from gestures."""
 
 import importlib
+import os
 from typing import Any, Protocol
 
 from mmengine.config import Config
@@ -21,6 +22,9 @@ class Task(Protocol):
 
     def describe(self, cfg: Config, dataset: Any) -> Card:
         """The card of this config's model, trained on this dataset."""
+
+    def set_variables(self, cfg: Config, options: dict[str, Any]) -> None:
+        """Take out of `options` those that stand for several settings, and change all of these."""
 
     def fit_to_data(self, cfg: Config, card: Card | None) -> None:
         """Fill in what a `_custom` config takes from the data, or from the card of a trained model."""
@@ -54,3 +58,17 @@ def innermost(dataset: Any) -> Any:
     while (inner := getattr(dataset, "dataset", None)) is not None:
         dataset = inner
     return dataset
+
+
+def dataset_settings(cfg: Config, splits: tuple[str, ...] = SPLITS) -> list[Any]:
+    return [innermost(loader.dataset) for split in splits if (loader := cfg.get(f"{split}_dataloader"))]
+
+
+def pipeline_steps(cfg: Config, kind: str, splits: tuple[str, ...] = SPLITS) -> list[Any]:
+    return [step for dataset in dataset_settings(cfg, splits) for step in dataset.pipeline if step["type"] == kind]
+
+
+def fit_batch(cfg: Config, samples: int) -> None:
+    """So that a very small dataset still fills one."""
+    each = samples // int(os.environ.get("WORLD_SIZE", 1))
+    cfg.train_dataloader.batch_size = min(cfg.train_dataloader.batch_size, max(2, each))

@@ -1,0 +1,3 @@
+_base_ = "acw_hrnet18_coco_384x288_testdev.py"
+
+model = dict(backbone=dict(depth=30))

@@ -1,0 +1,15 @@
+"""C3D-CBAM-LSTM for MMAction2. Importing this package registers its components."""
+
+import mmgp.training
+import mmgp.upstream.action  # noqa: F401  (before the rest: it makes mmaction importable)
+from mmgp.gesture import reports, scoring
+from mmgp.gesture.cbam import CBAM3D
+from mmgp.gesture.data import dataset, transforms
+from mmgp.gesture.heads import LinearClipHead, LSTMHead
+from mmgp.gesture.recognizer import C3DCBAMLSTM
+from mmgp.gesture.trunks import C3DTrunk, LiteC3DTrunk
+
+__all__ = [
+    "C3DCBAMLSTM", "CBAM3D", "C3DTrunk", "LSTMHead", "LinearClipHead", "LiteC3DTrunk",
+    "dataset", "reports", "scoring", "transforms",
+]  # fmt: skip

@@ -1,0 +1,66 @@
+"""3D-convolutional trunks: (B, 3, T, H, W) becomes (B, 128, *output_shape)."""
+
+from collections.abc import Sequence
+
+import torch
+from mmaction.registry import MODELS
+from torch import Tensor, nn
+
+from mmgp.errors import UserError
+
+
+def _convolution(inputs: int, outputs: int, stride: tuple[int, int, int] = (1, 1, 1)) -> list[nn.Module]:
+    return [nn.Conv3d(inputs, outputs, 3, stride, padding=1, bias=False), nn.BatchNorm3d(outputs)]
+
+
+class _Trunk(nn.Sequential):
+    channels = 128
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.contiguous(memory_format=torch.channels_last_3d))
+
+
+@MODELS.register_module()
+class C3DTrunk(_Trunk):
+    """The paper's: five 3x3x3 convolutions and four poolings."""
+
+    def __init__(self) -> None:
+        layers, before = [], 3
+        for width, pool in (32, (1, 2, 2)), (64, 2), (128, 2), (128, None), (128, 2):
+            # Max pooling and ReLU commute, and after the pooling ReLU has less to do.
+            pooling = [nn.MaxPool3d(pool)] if pool else []
+            layers.append(nn.Sequential(*_convolution(before, width), *pooling, nn.ReLU(inplace=True)))
+            before = width
+        super().__init__(*layers)
+
+    @staticmethod
+    def output_shape(frames: int, height: int, width: int) -> Sequence[int]:
+        if frames < 8 or min(height, width) < 16:
+            raise UserError(f"the pooling needs clips of at least 8x16x16, but got {frames}x{height}x{width}")
+        return frames // 8, height // 16, width // 16
+
+
+@MODELS.register_module()
+class LiteC3DTrunk(_Trunk):
+    """Ours. It strides where the paper's pools, and its padding reaches the last frame at any length."""
+
+    def __init__(self) -> None:
+        widths, strides = (3, 16, 32, 64, 64, 128), ((2, 2, 2), (1, 2, 2), (2, 2, 2), (1, 2, 2), (1, 1, 1))
+        super().__init__(
+            *(nn.Sequential(*_convolution(*widths[i : i + 2], stride), nn.ReLU(inplace=True)) for i, stride in enumerate(strides))
+        )
+
+    @staticmethod
+    def output_shape(frames: int, height: int, width: int) -> Sequence[int]:
+        return -(-frames // 4), -(-height // 16), -(-width // 16)
+
+
+@MODELS.register_module()
+class NoTrunk(nn.Identity):
+    """For the paper's baseline that runs an LSTM on the frames themselves."""
+
+    channels = 3
+
+    @staticmethod
+    def output_shape(frames: int, height: int, width: int) -> Sequence[int]:
+        return frames, height, width
