@@ -19,7 +19,7 @@ def run(arguments: argparse.Namespace) -> None:
     from mmengine.dist import is_main_process
 
     from mmgp.core.files import write_json
-    from mmgp.deploy.evaluation import test_any_model
+    from mmgp.deploy.evaluation import score_model
     from mmgp.training.tasks import innermost
 
     cfg = options.config_from(arguments)
@@ -39,6 +39,6 @@ def run(arguments: argparse.Namespace) -> None:
             raise UserError(f"{arguments.dump}: --dump writes a .pkl file")
         metrics = cfg.test_evaluator if isinstance(cfg.test_evaluator, list) else [cfg.test_evaluator]
         cfg.test_evaluator = [*metrics, {"type": "DumpResults", "out_file_path": arguments.dump}]
-    scores = test_any_model(cfg, arguments.checkpoint)
+    scores = score_model(cfg, arguments.checkpoint)
     if arguments.out and is_main_process():
         write_json(arguments.out, {name: float(value) for name, value in scores.items()})

@@ -1,4 +1,4 @@
-"""The shape of an ACW-HRNet, as plain data. The PyTorch network and the engine both follow it."""
+"""The shapes of both networks, as plain data. PyTorch, the engine and ONNX all follow them."""
 
 from mmgp.errors import UserError
 
@@ -7,6 +7,20 @@ BRANCH_CHANNELS = (40, 80, 160, 320)
 MODULES_PER_STAGE = {18: (2, 4, 2), 30: (3, 8, 3)}
 BLOCKS_PER_MODULE = 2
 STRIDE = 32
+
+# A gesture trunk's layers: the width, and what it divides frames, height and width by.
+PAPER_TRUNK = ((32, (1, 2, 2)), (64, (2, 2, 2)), (128, (2, 2, 2)), (128, (1, 1, 1)), (128, (2, 2, 2)))
+LITE_TRUNK = ((16, (2, 2, 2)), (32, (1, 2, 2)), (64, (2, 2, 2)), (64, (1, 2, 2)), (128, (1, 1, 1)))
+CBAM_RATIO, CBAM_KERNEL = 16, 7
+
+
+def asw_ratios(adaptive: bool) -> tuple[int, ...]:
+    """By branch: Dite-HRNet's, or Lite-HRNet's without ACM."""
+    return (4, 4, 8, 8) if adaptive else (4, 4, 4, 4)
+
+
+def attention_width(channels: int) -> int:
+    return max(4, channels // 64)
 
 
 def check_input_size(height: int, width: int) -> None:

@@ -27,6 +27,11 @@ class _Card(_Frozen):
     mean: tuple[float, float, float]  # of RGB in 0..255
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of one sample, as the network takes it."""
+        return 3, self.input_size[1], self.input_size[0]
+
     def as_data(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
@@ -87,6 +92,10 @@ class GestureCard(_Card):
     clip_frames: Annotated[int, Field(gt=0, le=1000)]
     clip_seconds: PositiveFloat  # the median training clip
     classes: Annotated[tuple[str, ...], Field(min_length=1)]
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return 3, self.clip_frames, self.input_size[1], self.input_size[0]
 
 
 class DetectorCard(_Card):

@@ -21,7 +21,7 @@ REGISTERS = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
-_FUSABLE = ("contract", "nsz")
+FUSABLE = ("contract", "nsz")
 
 Vector = Any  # for annotations: the real type exists only inside compiled code
 
@@ -40,7 +40,7 @@ class _VectorModel(models.PrimitiveModel):
 _vector = _VectorType()
 
 
-def _primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
+def primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
     """Turn `emit(builder, *values)` into a function that compiled code can call.
 
     Arrays arrive as pointers to their data, integers as 64 bits and floats as 32.
@@ -77,7 +77,7 @@ def _shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
     return builder.shuffle_vector(a, b, _INTS(list(lanes)))
 
 
-def _broadcast(builder: Any, value: Any) -> Any:
+def broadcast(builder: Any, value: Any) -> Any:
     """A scalar in every lane; a vector as it is."""
     if isinstance(value.type, ir.VectorType):
         return value
@@ -86,69 +86,109 @@ def _broadcast(builder: Any, value: Any) -> Any:
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", _INTS(list(range(LANES))), _broadcast(builder, builder.trunc(count, _INT)))
+    return builder.icmp_signed("<", _INTS(list(range(LANES))), broadcast(builder, builder.trunc(count, _INT)))
 
 
-def _address(builder: Any, data: Any, index: Any) -> Any:
+def vector_address(builder: Any, data: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
 
 
-@_primitive(_vector)
+@primitive(_vector)
 def splat(builder: Any, value: Any) -> Any:
-    return _broadcast(builder, value)
+    return broadcast(builder, value)
 
 
-@_primitive(_vector)
+@primitive(_vector)
 def load(builder: Any, data: Any, index: Any, count: Any = None, fill: Any = None) -> Any:
     """With a `count`, lanes past it are not read, and hold `fill` or zero."""
-    address = _address(builder, data, index)
+    address = vector_address(builder, data, index)
     if count is None:
         return builder.load(address, align=4)
-    rest = _broadcast(builder, _FLOAT(0) if fill is None else fill)
+    rest = broadcast(builder, _FLOAT(0) if fill is None else fill)
     return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, address, _INT(4), _first_lanes(builder, count), rest)
 
 
-@_primitive(types.none)
+@primitive(types.none)
 def store(builder: Any, data: Any, index: Any, value: Any, count: Any = None) -> None:
     """With a `count`, lanes past it are not written."""
-    address = _address(builder, data, index)
+    address = vector_address(builder, data, index)
     if count is None:
         builder.store(value, address, align=4)
     else:
         _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), value, address, _INT(4), _first_lanes(builder, count))
 
 
-@_primitive(_vector)
+@primitive(_vector)
 def maximum(builder: Any, a: Any, b: Any) -> Any:
     """Where `a` is NaN, so is the result."""
-    b = _broadcast(builder, b)
+    b = broadcast(builder, b)
     return builder.select(builder.fcmp_ordered(">", b, a), b, a)
 
 
-@_primitive(_vector)
+@primitive(_vector)
 def minimum(builder: Any, a: Any, b: Any) -> Any:
-    b = _broadcast(builder, b)
+    b = broadcast(builder, b)
     return builder.select(builder.fcmp_ordered("<", b, a), b, a)
 
 
-@_primitive(_vector)
+@primitive(_vector)
 def where_equal(builder: Any, a: Any, b: Any, value: Any) -> Any:
     """`value` where a equals b, and zero elsewhere."""
-    equal = builder.fcmp_ordered("==", a, _broadcast(builder, b))
-    return builder.select(equal, _broadcast(builder, value), _FLOATS([0.0] * LANES))
+    equal = builder.fcmp_ordered("==", a, broadcast(builder, b))
+    return builder.select(equal, broadcast(builder, value), _FLOATS([0.0] * LANES))
 
 
-@_primitive(types.float32)
+@primitive(_vector)
+def first(builder: Any, value: Any, count: Any, fill: Any) -> Any:
+    """The first `count` lanes, then `fill`. Unlike a load with a count, it is fast on every CPU."""
+    return builder.select(_first_lanes(builder, count), value, broadcast(builder, fill))
+
+
+@primitive(_vector)
+def evens(builder: Any, a: Any, b: Any) -> Any:
+    """Every second lane of `a`, then of `b`."""
+    return _shuffle(builder, a, b, range(0, 2 * LANES, 2))
+
+
+@primitive(_vector)
+def odds(builder: Any, a: Any, b: Any) -> Any:
+    return _shuffle(builder, a, b, range(1, 2 * LANES, 2))
+
+
+@primitive(_vector)
+def doubled(builder: Any, value: Any) -> Any:
+    """Each lane of the first half, twice."""
+    return _shuffle(builder, value, value, (lane // 2 for lane in range(LANES)))
+
+
+@primitive(_vector)
+def shifted_in(builder: Any, before: Any, value: Any) -> Any:
+    """The last lane of `before`, then all of `value` but its last."""
+    return _shuffle(builder, before, value, range(LANES - 1, 2 * LANES - 1))
+
+
+@intrinsic
+def pointer(_: Any, data: Any, index: Any) -> Any:
+    """The address of an element. Indexing it costs no check for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = context.make_array(data)(context, builder, values[0]).data if isinstance(data, types.Array) else values[0]
+        return builder.gep(start, [context.cast(builder, values[1], index, types.int64)])
+
+    return types.CPointer(data.dtype)(data, index), generate
+
+
+@primitive(types.float32)
 def lane_sum(builder: Any, value: Any) -> Any:
     return _call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", _FLOAT, _FLOAT(0), value, flags=("reassoc", "nsz"))
 
 
-@_primitive(types.float32)
+@primitive(types.float32)
 def lane_max(builder: Any, value: Any) -> Any:
     return _call(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", _FLOAT, value, flags=("nnan", "nsz"))
 
 
-@_primitive(_vector)
+@primitive(_vector)
 def exp(builder: Any, x: Any) -> Any:
     """exp(x) for x in [-87, 87], to a few parts in ten million: a polynomial times a power of two."""
 
@@ -159,22 +199,22 @@ def exp(builder: Any, x: Any) -> Any:
     shifted = builder.fadd(builder.fmul(x, constant(1.4426950408889634)), magic)
     power = builder.fsub(shifted, magic)
     for part_of_ln2 in (0.693359375, -2.12194440e-4):
-        x = builder.fsub(x, builder.fmul(power, constant(part_of_ln2), flags=_FUSABLE), flags=_FUSABLE)
+        x = builder.fsub(x, builder.fmul(power, constant(part_of_ln2), flags=FUSABLE), flags=FUSABLE)
     series = constant(1 / 720)
     for factorial in (120, 24, 6, 2, 1, 1):
-        series = builder.fadd(builder.fmul(series, x, flags=_FUSABLE), constant(1 / factorial), flags=_FUSABLE)
+        series = builder.fadd(builder.fmul(series, x, flags=FUSABLE), constant(1 / factorial), flags=FUSABLE)
     exponent = builder.shl(builder.bitcast(shifted, _INTS), _INTS([23] * LANES))
     return builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _FLOATS)
 
 
 def _define_operator(operators: Iterable[Any], instruction: str) -> None:
     def emit(builder: Any, a: Any, b: Any) -> Any:
-        return getattr(builder, instruction)(_broadcast(builder, a), _broadcast(builder, b), flags=_FUSABLE)
+        return getattr(builder, instruction)(broadcast(builder, a), broadcast(builder, b), flags=FUSABLE)
 
     emit.__name__ = instruction
-    primitive = _primitive(_vector)(emit)
+    compiled = primitive(_vector)(emit)
     for symbol in operators:
-        overload(symbol)(lambda a, b: (lambda a, b: primitive(a, b)) if _vector in (a, b) else None)
+        overload(symbol)(lambda a, b: (lambda a, b: compiled(a, b)) if _vector in (a, b) else None)
 
 
 _define_operator((operator.add, operator.iadd), "fadd")

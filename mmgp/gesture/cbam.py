@@ -4,12 +4,14 @@ import torch
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
+from mmgp.core.architecture import CBAM_KERNEL, CBAM_RATIO
+
 
 @MODELS.register_module()
 class CBAM3D(nn.Module):
     """On (B, C, T, H, W): one gate a channel from the whole clip, then one a pixel in each time step."""
 
-    def __init__(self, channels: int, ratio: int = 16, kernel_size: int = 7) -> None:
+    def __init__(self, channels: int, ratio: int = CBAM_RATIO, kernel_size: int = CBAM_KERNEL) -> None:
         super().__init__()
         hidden, pad = max(1, channels // ratio), kernel_size // 2
         self.mlp = nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels))

@@ -29,9 +29,9 @@ class LSTMHead(_ClipHead):
     """An LSTM over the time steps, then a linear layer on its last state.
 
     Args:
-        in_channels: The values of one step: C * H * W, or C with `average_space`.
+        in_channels: The values of one step: C * H * W, or C with `pool_space`.
         bottleneck: If not 0, the width of one more linear layer, with ReLU.
-        average_space: Average each step over H and W, instead of flattening it.
+        pool_space: Take each step's maximum over H and W and normalise it, instead of flattening it.
     """
 
     def __init__(
@@ -42,18 +42,18 @@ class LSTMHead(_ClipHead):
         hidden: int = 128,
         layers: int = 1,
         bottleneck: int = 0,
-        average_space: bool = False,
+        pool_space: bool = False,
         dropout: float = 0.5,
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(num_classes, in_channels, bottleneck or hidden, dropout, label_smoothing)
-        self.average_space = average_space
+        self.pooled_norm = nn.BatchNorm1d(in_channels) if pool_space else None
         self.lstm = nn.LSTM(in_channels, hidden, layers, batch_first=True)
         self.bottleneck = nn.Sequential(nn.Linear(hidden, bottleneck), nn.ReLU()) if bottleneck else nn.Identity()
 
     def forward(self, x: Tensor, **_: Any) -> Tensor:
-        steps = x.mean((3, 4)).transpose(1, 2) if self.average_space else x.transpose(1, 2).flatten(2)
-        with torch.autocast(x.device.type, enabled=False):  # it is small, and not every CPU has it in bfloat16
+        steps = (self.pooled_norm(x.amax((3, 4))) if self.pooled_norm else x).transpose(1, 2).flatten(2)
+        with torch.autocast("cpu", enabled=False):  # it is small, and not every CPU has it in bfloat16
             last = self.lstm(steps.to(self.classifier.weight.dtype))[0][:, -1]
         return self.classifier(self.dropout(self.bottleneck(last)))
 

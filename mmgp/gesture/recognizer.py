@@ -46,9 +46,9 @@ class C3DCBAMLSTM(Recognizer3D):
         steps, height, width = trunk.output_shape(*clip_shape)
         head: dict[str, Any] = {"num_classes": num_classes, "dropout": dropout, "label_smoothing": label_smoothing}
         if parts.lstm_layers:
-            averaged = parts.trunk == "lite"
-            head |= {"type": LSTMHead, "in_channels": trunk.channels * (1 if averaged else height * width)}
-            head |= {"hidden": parts.hidden, "layers": parts.lstm_layers, "bottleneck": parts.bottleneck, "average_space": averaged}
+            pooled = parts.trunk == "lite"
+            head |= {"type": LSTMHead, "in_channels": trunk.channels * (1 if pooled else height * width)}
+            head |= {"hidden": parts.hidden, "layers": parts.lstm_layers, "bottleneck": parts.bottleneck, "pool_space": pooled}
         else:
             head |= {"type": LinearClipHead, "in_channels": trunk.channels * steps * height * width}
         with DefaultScope.overwrite_default_scope("mmaction"):

@@ -70,7 +70,7 @@ def set_variables(cfg: Config, options: dict[str, Any]) -> None:
             dataset.classes = cfg.classes
 
 
-def fit_to_data(cfg: Config, card: Card | None) -> None:
+def fit_to_data(cfg: Config, card: Card | None, training: bool) -> None:
     if not cfg.get("shape_from_data"):
         return
     if isinstance(card, GestureCard):

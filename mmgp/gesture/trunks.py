@@ -6,11 +6,18 @@ import torch
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
+from mmgp.core.architecture import LITE_TRUNK, PAPER_TRUNK
 from mmgp.errors import UserError
 
 
 def _convolution(inputs: int, outputs: int, stride: tuple[int, int, int] = (1, 1, 1)) -> list[nn.Module]:
     return [nn.Conv3d(inputs, outputs, 3, stride, padding=1, bias=False), nn.BatchNorm3d(outputs)]
+
+
+class _MaxPool3d(nn.MaxPool3d):
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):  # which would copy the largest maps to float32
+            return super().forward(x)
 
 
 class _Trunk(nn.Sequential):
@@ -26,9 +33,9 @@ class C3DTrunk(_Trunk):
 
     def __init__(self) -> None:
         layers, before = [], 3
-        for width, pool in (32, (1, 2, 2)), (64, 2), (128, 2), (128, None), (128, 2):
+        for width, pool in PAPER_TRUNK:
             # Max pooling and ReLU commute, and after the pooling ReLU has less to do.
-            pooling = [nn.MaxPool3d(pool)] if pool else []
+            pooling = [_MaxPool3d(pool)] if pool != (1, 1, 1) else []
             layers.append(nn.Sequential(*_convolution(before, width), *pooling, nn.ReLU(inplace=True)))
             before = width
         super().__init__(*layers)
@@ -45,10 +52,11 @@ class LiteC3DTrunk(_Trunk):
     """Ours. It strides where the paper's pools, and its padding reaches the last frame at any length."""
 
     def __init__(self) -> None:
-        widths, strides = (3, 16, 32, 64, 64, 128), ((2, 2, 2), (1, 2, 2), (2, 2, 2), (1, 2, 2), (1, 1, 1))
-        super().__init__(
-            *(nn.Sequential(*_convolution(*widths[i : i + 2], stride), nn.ReLU(inplace=True)) for i, stride in enumerate(strides))
-        )
+        layers, before = [], 3
+        for width, stride in LITE_TRUNK:
+            layers.append(nn.Sequential(*_convolution(before, width, stride), nn.ReLU(inplace=True)))
+            before = width
+        super().__init__(*layers)
 
     @staticmethod
     def output_shape(frames: int, height: int, width: int) -> Sequence[int]:

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
+from mmgp.core.architecture import asw_ratios
 from mmgp.pose.layers import ops
 from mmgp.pose.layers.acm import ARW, ASW
 from mmgp.pose.layers.csc import CSC
-
-ASW_RATIOS = (4, 4, 8, 8)
-LITE_HRNET_RATIOS = (4, 4, 4, 4)
 
 
 class ACWBlock(nn.Module):
@@ -19,7 +17,7 @@ class ACWBlock(nn.Module):
     def __init__(self, channels: Sequence[int], *, acm: bool, groups: Sequence[int] | None, norm_cfg: dict) -> None:
         super().__init__()
         halves = [count // 2 for count in channels]
-        ratios = ASW_RATIOS if acm else LITE_HRNET_RATIOS
+        ratios = asw_ratios(acm)
         self.cross_resolution_weighting = ARW(halves, adaptive=acm, norm_cfg=norm_cfg)
         self.depthwise_convs = nn.ModuleList(
             CSC(half, groups[branch], norm_cfg)

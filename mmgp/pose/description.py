@@ -3,18 +3,23 @@
 from typing import Any
 
 from mmengine.config import Config
+from mmpose.datasets.datasets.utils import parse_pose_metainfo
+from mmpose.registry import DATASETS
 
 from mmgp.core.architecture import BRANCH_CHANNELS, MODULES_PER_STAGE, check_input_size
 from mmgp.core.cards import PoseArchitecture, PoseCard
 from mmgp.core.files import validated
 from mmgp.errors import UserError
-from mmgp.training.tasks import pipeline_steps
+from mmgp.pose.data.coco import stock_metainfo
+from mmgp.training.tasks import dataset_settings, pipeline_steps
 
 
 def _architecture(model: Any) -> PoseArchitecture | None:
     backbone, head = model.backbone, model.head
     plain_head = head.type == "HeatmapHead" and not head.get("deconv_out_channels", True) and not head.get("conv_out_channels")
-    if not plain_head or model.get("neck") or (backbone.get("norm_cfg") or {}).get("type", "BN") not in ("BN", "SyncBN"):
+    norm = backbone.get("norm_cfg") or {"type": "BN"}
+    plain_norm = norm["type"] in ("BN", "SyncBN") and norm.get("eps", 1e-5) == 1e-5
+    if not plain_head or model.get("neck") or not plain_norm:
         return None
     if backbone.type == "ACWHRNet":
         arguments = {name: backbone[name] for name in PoseArchitecture.model_fields if name in backbone}
@@ -44,6 +49,16 @@ def _check_geometry(cfg: Config, name: str) -> None:
             raise UserError("GenerateTarget's encoder and the head's decoder differ")
     if test_cfg.get("flip_test") and test_cfg.get("shift_heatmap", False) == udp:
         raise UserError(f"flip test with the {codec.type} codec needs shift_heatmap={not udp}, or x is shifted")
+
+
+def configured_metainfo(cfg: Config) -> dict[str, Any]:
+    """The skeleton that a config names, without reading its data."""
+    settings = dataset_settings(cfg)[-1]
+    if skeleton := settings.get("skeleton") or ("mpii" if "Mpii" in settings.type else None):
+        return parse_pose_metainfo(stock_metainfo(skeleton))
+    if not (metainfo := settings.get("metainfo") or DATASETS.get(settings.type).METAINFO):
+        raise UserError(f"{cfg.filename}: names no skeleton")
+    return parse_pose_metainfo(metainfo)
 
 
 def pose_card(cfg: Config, metainfo: dict[str, Any]) -> PoseCard:

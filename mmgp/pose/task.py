@@ -39,16 +39,18 @@ def set_variables(cfg: Config, options: dict[str, Any]) -> None:
         codec.update(input_size=tuple(size), heatmap_size=(size[0] // 4, size[1] // 4), sigma=sigma)
 
 
-def fit_to_data(cfg: Config, card: Card | None) -> None:
+def fit_to_data(cfg: Config, card: Card | None, training: bool) -> None:
     if not cfg.get("shape_from_data"):
         return
+    if isinstance(card, PoseCard):
+        set_variables(cfg, {"input_size": card.input_size})
     splits = find_splits(Path(cfg.data_root))
-    if (needed := "test" if card else "train") not in splits:
+    if (needed := "train" if training else "test") not in splits:
         raise UserError(f"{cfg.data_root}: has no {needed} split")
     found = read_annotations(Path(cfg.data_root, splits[needed]["ann_file"]))
     if "part" in splits[needed]:
         found.keep(splits[needed]["part"])
-    if not card:
+    if training:
         fit_batch(cfg, sum(instance.labelled.any() and not instance.crowd for instance in found.instances))
     names = found.category.names
     cfg.model.head.out_channels = len(names)

@@ -64,7 +64,7 @@ def check_dataset(cfg: Config, sheet: Path) -> dict[str, Any]:
     task, datasets, problems = task_of(cfg), {}, []
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         try:
-            task.fit_to_data(cfg, None)
+            task.fit_to_data(cfg, None, training=True)
         except UserError as error:
             return {"problems": [str(error)], "splits": {}, "sheet": None}
         for split in SPLITS:

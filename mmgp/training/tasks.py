@@ -26,7 +26,7 @@ class Task(Protocol):
     def set_variables(self, cfg: Config, options: dict[str, Any]) -> None:
         """Take out of `options` those that stand for several settings, and change all of these."""
 
-    def fit_to_data(self, cfg: Config, card: Card | None) -> None:
+    def fit_to_data(self, cfg: Config, card: Card | None, training: bool) -> None:
         """Fill in what a `_custom` config takes from the data, or from the card of a trained model."""
 
     def input_shape(self, cfg: Config) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ from mmgp.training.tasks import bare_model, innermost, task_of
 
 # What a checkpoint must share with the config. Testing at another input size is a valid experiment.
 _IDENTITY = ("task", "keypoints", "classes", "architecture", "codec", "mean", "std")
-_IDENTITY_TO_RESUME = (*_IDENTITY, "input_size", "clip_frames")
+_IDENTITY_AND_INPUT = (*_IDENTITY, "input_size", "clip_frames")
 
 
 def weights_of(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
@@ -44,9 +44,9 @@ def require_match(model: nn.Module, weights: Mapping[str, Tensor], source: str) 
         raise UserError(f"{source}: its tensors do not match the model: {'; '.join(found)}. To fine-tune, use --init")
 
 
-def require_same_model(stored: cards.Card, wanted: cards.Card, source: str, resuming: bool = False) -> None:
+def require_same_model(stored: cards.Card, wanted: cards.Card, source: str, same_input: bool) -> None:
     theirs, ours = stored.as_data(), wanted.as_data()
-    for field in _IDENTITY_TO_RESUME if resuming else _IDENTITY:
+    for field in _IDENTITY_AND_INPUT if same_input else _IDENTITY:
         if theirs.get(field) != ours.get(field):
             raise UserError(f"{source}: was trained with {field} {theirs.get(field)}, but this run has {ours.get(field)}")
 

@@ -4,6 +4,7 @@ import torch
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
+from mmgp.core.architecture import attention_width
 from mmgp.pose.layers import ops
 
 
@@ -12,7 +13,7 @@ class CoordinateAttention(nn.Module):
 
     def __init__(self, channels: int, norm_cfg: dict | None = None) -> None:
         super().__init__()
-        hidden = max(4, channels // 64)
+        hidden = attention_width(channels)
         self.squeeze = ConvModule(channels, hidden, 1, norm_cfg=norm_cfg or {"type": "BN"}, act_cfg={"type": "HSwish"})
         self.row_gate = nn.Conv2d(hidden, channels, (3, 1), padding=(1, 0))
         self.column_gate = nn.Conv2d(hidden, channels, (3, 1), padding=(1, 0))

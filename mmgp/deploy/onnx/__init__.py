@@ -1,0 +1,1 @@
+"""ONNX graphs, written for the runtimes instead of traced."""

@@ -1,0 +1,57 @@
+"""Collecting the nodes of an ONNX graph."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from mmgp import __version__
+from mmgp.core import cards
+from mmgp.deploy.weights import Conv
+
+OPSET = 17
+_IR_VERSION = 8  # the oldest that has this opset, so that old runtimes open the file
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+
+    def _named(self, value: Any) -> str:
+        """Arrays become float32 constants, and lists int64 ones."""
+        if isinstance(value, str):
+            return value
+        array = np.array(value, np.int64 if isinstance(value, list | int) else np.float32)
+        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def several(self, kind: str, count: int, *inputs: Any, **attributes: Any) -> list[str]:
+        outputs = [f"{kind}{len(self.nodes)}_{index}" for index in range(count)]
+        self.nodes.append(helper.make_node(kind, [self._named(value) for value in inputs], outputs, outputs[0], **attributes))
+        return outputs
+
+    def node(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        return self.several(kind, 1, *inputs, **attributes)[0]
+
+    def conv(self, x: str, conv: Conv, strides: Sequence[int] | None = None, groups: int = 1) -> str:
+        """Padded by half the kernel."""
+        kernel = conv.weight.shape[2:]
+        pads = [side // 2 for side in kernel] * 2
+        return self.node("Conv", x, *conv, kernel_shape=kernel, pads=pads, strides=strides or [1] * len(kernel), group=groups)
+
+    def model(self, card: cards.Card, shapes: dict[str, Sequence[int]], result: str) -> onnx.ModelProto:
+        """`shapes` names the input and then the output, without their batch axis."""
+        ends = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape]) for name, shape in shapes.items()]
+        nodes = [*self.nodes, helper.make_node("Identity", [result], [ends[1].name])]
+        graph = helper.make_graph(nodes, card.task, ends[:1], ends[1:], self.constants)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=_IR_VERSION)
+        return described(model, card)
+
+
+def described(model: onnx.ModelProto, card: cards.Card) -> onnx.ModelProto:
+    model.producer_name, model.producer_version = "mmgp", __version__
+    helper.set_model_props(model, {cards.KEY: card.model_dump_json()})
+    return model
