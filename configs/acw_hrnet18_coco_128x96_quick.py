@@ -6,7 +6,9 @@ codec = dict(type="MSRAHeatmap", input_size=(96, 128), heatmap_size=(24, 32), si
 crop = dict(type="TopdownAffine", input_size=codec["input_size"])
 pack = dict(type="PackPoseInputs")
 model = dict(head=dict(decoder=codec))
-train_dataloader = dict(batch_size=16, dataset=dict(pipeline=[*augment, crop, dict(type="GenerateTarget", encoder=codec), pack]))
+train_dataloader = dict(
+    batch_size=16, dataset=dict(pipeline=[*augment, crop, dict(type="GenerateTarget", encoder=codec), pack])
+)
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))
 
 train_cfg = dict(max_epochs=12, val_interval=4)

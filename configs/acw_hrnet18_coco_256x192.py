@@ -4,5 +4,7 @@ codec = dict(type="MSRAHeatmap", input_size=(192, 256), heatmap_size=(48, 64), s
 crop = dict(type="TopdownAffine", input_size=codec["input_size"])
 pack = dict(type="PackPoseInputs")
 model = dict(head=dict(decoder=codec))
-train_dataloader = dict(dataset=dict(pipeline=[*_base_.augment, crop, dict(type="GenerateTarget", encoder=codec), pack]))
+train_dataloader = dict(
+    dataset=dict(pipeline=[*_base_.augment, crop, dict(type="GenerateTarget", encoder=codec), pack])
+)
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))

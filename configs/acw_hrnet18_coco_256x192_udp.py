@@ -6,7 +6,9 @@ crop = dict(type="TopdownAffine", input_size=codec["input_size"], use_udp=True)
 colour = dict(type="PhotometricDistortion")
 pack = dict(type="PackPoseInputs")
 model = dict(head=dict(decoder=codec), test_cfg=dict(shift_heatmap=False))
-train_dataloader = dict(dataset=dict(pipeline=[*_base_.augment, crop, colour, dict(type="GenerateTarget", encoder=codec), pack]))
+train_dataloader = dict(
+    dataset=dict(pipeline=[*_base_.augment, crop, colour, dict(type="GenerateTarget", encoder=codec), pack])
+)
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))
 
 optim_wrapper = dict(

@@ -18,7 +18,10 @@ train_dataloader = dict(
 val_dataloader = test_dataloader = dict(
     _base_.test_loader, batch_size=16, dataset=dict(dataset, pipeline=[*_base_.load, crop, pack], test_mode=True)
 )
-val_evaluator = test_evaluator = [dict(type="SubsetCocoMetric"), dict(type="PCKAccuracy", thr=0.1, norm_item="bbox", prefix="pck")]
+val_evaluator = test_evaluator = [
+    dict(type="SubsetCocoMetric"),
+    dict(type="PCKAccuracy", thr=0.1, norm_item="bbox", prefix="pck"),
+]
 
 train_cfg = dict(max_epochs=100, val_interval=5)
 param_scheduler = [dict(type="CosineAnnealingLR", eta_min_ratio=0.02, end=100, convert_to_iter_based=True)]

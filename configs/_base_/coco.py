@@ -20,4 +20,7 @@ val_dataloader = test_dataloader = dict(
         test_mode=True,
     ),
 )
-val_evaluator = test_evaluator = [dict(type="SubsetCocoMetric"), dict(type="PCKAccuracy", thr=0.1, norm_item="bbox", prefix="pck")]
+val_evaluator = test_evaluator = [
+    dict(type="SubsetCocoMetric"),
+    dict(type="PCKAccuracy", thr=0.1, norm_item="bbox", prefix="pck"),
+]

@@ -34,7 +34,9 @@ test_pipeline = [dict(type="LoadClip", clip_shape=clip_shape), *pack]
 
 data_root = "data/jester"
 dataset = dict(type="GestureDataset", data_root=data_root)
-train_dataloader = dict(_base_.train_loader, batch_size=16, dataset=dict(dataset, split="train", pipeline=train_pipeline))
+train_dataloader = dict(
+    _base_.train_loader, batch_size=16, dataset=dict(dataset, split="train", pipeline=train_pipeline)
+)
 val_dataloader = dict(_base_.test_loader, batch_size=8, dataset=dict(dataset, split="val", pipeline=test_pipeline))
 test_dataloader = dict(_base_.test_loader, batch_size=8, dataset=dict(dataset, split="test", pipeline=test_pipeline))
 val_evaluator = test_evaluator = dict(type="GestureMetric")

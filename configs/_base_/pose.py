@@ -35,5 +35,9 @@ auto_scale_lr = dict(enable=False, base_batch_size=64)
 # The steps before the crop, which depend on neither its size nor the codec.
 load = [dict(type="LoadCheckedImage"), dict(type="GetBBoxCenterScale", padding=1.25)]
 flip = dict(type="RandomFlip", direction="horizontal", prob=0.5)
-half_body = dict(type="RandomHalfBody", prob=0.3, min_total_keypoints=9, min_upper_keypoints=2, min_lower_keypoints=3, padding=1.5)
-jitter = dict(type="RandomBBoxTransform", shift_prob=0, scale_factor=(0.7, 1.3), scale_prob=1, rotate_factor=45, rotate_prob=0.6)
+half_body = dict(
+    type="RandomHalfBody", prob=0.3, min_total_keypoints=9, min_upper_keypoints=2, min_lower_keypoints=3, padding=1.5
+)
+jitter = dict(
+    type="RandomBBoxTransform", shift_prob=0, scale_factor=(0.7, 1.3), scale_prob=1, rotate_factor=45, rotate_prob=0.6
+)

@@ -14,7 +14,9 @@ default_hooks = dict(
     curves=dict(type="CurvesHook"),
     sync_buffers=dict(type="SyncBuffersHook"),
 )
-env_cfg = dict(cudnn_benchmark=True, mp_cfg=dict(mp_start_method="fork", opencv_num_threads=0), dist_cfg=dict(backend="nccl"))
+env_cfg = dict(
+    cudnn_benchmark=True, mp_cfg=dict(mp_start_method="fork", opencv_num_threads=0), dist_cfg=dict(backend="nccl")
+)
 log_processor = dict(type="LogProcessor", window_size=50, by_epoch=True, num_digits=6)
 log_level = "INFO"
 load_from = None

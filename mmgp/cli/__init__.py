@@ -39,7 +39,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 def main(arguments: Sequence[str] | None = None) -> int:
     # OpenMMLab's use of what torch and setuptools have deprecated is nothing that a user can act on.
     for category in (FutureWarning, DeprecationWarning, UserWarning):
-        warnings.filterwarnings("ignore", category=category, module=r"(mmengine|mmcv|mmpose|mmdet|mmaction|torch\.jit)\b")
+        warnings.filterwarnings(
+            "ignore", category=category, module=r"(mmengine|mmcv|mmpose|mmdet|mmaction|torch\.jit)\b"
+        )
     parsed = _parse(sys.argv[1:] if arguments is None else arguments)
     try:
         return parsed.run(parsed) or 0

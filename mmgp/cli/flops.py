@@ -17,12 +17,18 @@ def run(arguments: argparse.Namespace) -> None:
     from mmgp.training.complexity import COUNTED, NOT_COUNTED, count
     from mmgp.training.configs import load_config
 
-    reports = [{"config": Path(name).stem, **count(load_config(name, options=arguments.cfg_options))} for name in arguments.configs]
+    reports = [
+        {"config": Path(name).stem, **count(load_config(name, options=arguments.cfg_options))}
+        for name in arguments.configs
+    ]
     if arguments.json:
         print(json.dumps(reports if len(reports) > 1 else reports[0], indent=1))
         return
     stages = reports[0]["stages"] if len(reports) == 1 else {}
     rows = [[name, "", stage["params"], stage["macs"] / 1e6] for name, stage in stages.items()]
-    rows += [[report["config"], "x".join(map(str, report["input"])), report["params"], report["macs"] / 1e6] for report in reports]
+    rows += [
+        [report["config"], "x".join(map(str, report["input"])), report["params"], report["macs"] / 1e6]
+        for report in reports
+    ]
     print(tabulate(rows, ["", "input", "parameters", "M MACs"], intfmt=",", floatfmt=",.1f"))
     print(f"\nCounted: {COUNTED}.\nNot counted: {NOT_COUNTED}.")

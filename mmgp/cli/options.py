@@ -66,3 +66,13 @@ def apply_run_arguments(cfg: "Config", arguments: argparse.Namespace) -> None:
         cfg.default_hooks.visualization.update(
             enable=True, show=arguments.show, wait_time=arguments.wait_time, interval=arguments.interval, out_dir=folder
         )
+
+
+def add_prediction_arguments(parser: argparse.ArgumentParser, runtimes: tuple[str, ...]) -> None:
+    parser.add_argument("--out-dir", type=Path, metavar="DIR", help="default: a new folder in predictions/")
+    parser.add_argument("--show", action="store_true", help="show a window; Q or Esc ends")
+    parser.add_argument(
+        "--live", action="store_true", help="play a video at its own pace, as a camera, dropping frames"
+    )
+    parser.add_argument("--runtime", choices=("auto", *runtimes), default="auto")
+    parser.add_argument("--threads", type=positive, help="default: one a core")

@@ -10,7 +10,9 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config_arguments(parser)
-    parser.add_argument("--resume", nargs="?", const="auto", metavar="CHECKPOINT", help="go on from the last checkpoint")
+    parser.add_argument(
+        "--resume", nargs="?", const="auto", metavar="CHECKPOINT", help="go on from the last checkpoint"
+    )
     parser.add_argument("--init", metavar="CHECKPOINT", help="fine-tune: start from every tensor of it that fits")
     parser.add_argument("--epochs", type=options.positive, help="stretch or shrink the whole schedule to this length")
     parser.add_argument("--seed", type=int)

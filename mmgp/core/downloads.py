@@ -64,7 +64,9 @@ def download(url: str, target: Path, sha256_prefix: str = "") -> Path:
     with FileLock(target.with_name(f".{target.name}.lock")):
         if target.exists():
             if sha256_prefix and not sha256(target).startswith(sha256_prefix):
-                raise UserError(f"{target}: its SHA-256 does not start with {sha256_prefix}; delete it to fetch it again")
+                raise UserError(
+                    f"{target}: its SHA-256 does not start with {sha256_prefix}; delete it to fetch it again"
+                )
             return target
         print(f"Downloading {url} to {target}", file=sys.stderr)
         for attempt in range(1, _ATTEMPTS + 1):
@@ -74,7 +76,9 @@ def download(url: str, target: Path, sha256_prefix: str = "") -> Path:
             except (OSError, http.client.HTTPException) as error:
                 if attempt == _ATTEMPTS or isinstance(error, urllib.error.URLError):
                     reason = getattr(error, "reason", error)
-                    raise UserError(f"could not download {url} ({reason}). Try again, or save it as {target}") from error
+                    raise UserError(
+                        f"could not download {url} ({reason}). Try again, or save it as {target}"
+                    ) from error
         if sha256_prefix and not sha256(partial).startswith(sha256_prefix):
             partial.unlink()
             raise UserError(f"{url}: refused, since its SHA-256 does not start with {sha256_prefix}")

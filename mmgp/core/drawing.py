@@ -22,12 +22,16 @@ def draw_skeleton(
 ) -> None:
     """The two sides of the body get two colours, so that a swap can be seen."""
     mirrored = flip_indices or range(len(points))
-    colours = [_MIDDLE if other == own else _ONE_SIDE if own < other else _OTHER_SIDE for own, other in enumerate(mirrored)]
+    colours = [
+        _MIDDLE if other == own else _ONE_SIDE if own < other else _OTHER_SIDE for own, other in enumerate(mirrored)
+    ]
     pixels = [(x, y) for x, y in np.rint(points).clip(-(2**20), 2**20).astype(int).tolist()]
     thickness = max(1, round(min(image.shape[:2]) / 250))
     for a, b in links:
         if shown[a] and shown[b]:
-            cv2.line(image, pixels[a], pixels[b], colours[a] if colours[a] == colours[b] else _MIDDLE, thickness, cv2.LINE_AA)
+            cv2.line(
+                image, pixels[a], pixels[b], colours[a] if colours[a] == colours[b] else _MIDDLE, thickness, cv2.LINE_AA
+            )
     for index in np.flatnonzero(shown):
         cv2.circle(image, pixels[index], thickness + 1, colours[index], cv2.FILLED, cv2.LINE_AA)
 

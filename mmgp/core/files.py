@@ -1,6 +1,7 @@
 """Reading users' JSON, and writing files that are either whole or absent."""
 
 import filecmp
+import itertools
 import json
 import os
 from collections import defaultdict
@@ -75,3 +76,9 @@ def content_twins(first: Iterable[str], second: Iterable[str]) -> Iterator[tuple
         same_size = by_size.get(os.path.getsize(path), [])
         if twin := next((other for other in same_size if filecmp.cmp(other, path, shallow=False)), None):
             yield twin, path
+
+
+def fresh_folder(wanted: Path) -> Path:
+    """`wanted`, or the first of wanted2, wanted3, ... that does not exist."""
+    paths = (wanted.with_name(f"{wanted.name}{number if number > 1 else ''}") for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())

@@ -105,7 +105,9 @@ def load(builder: Any, data: Any, index: Any, count: Any = None, fill: Any = Non
     if count is None:
         return builder.load(address, align=4)
     rest = broadcast(builder, _FLOAT(0) if fill is None else fill)
-    return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, address, _INT(4), _first_lanes(builder, count), rest)
+    return _call(
+        builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, address, _INT(4), _first_lanes(builder, count), rest
+    )
 
 
 @primitive(types.none)
@@ -115,7 +117,15 @@ def store(builder: Any, data: Any, index: Any, value: Any, count: Any = None) ->
     if count is None:
         builder.store(value, address, align=4)
     else:
-        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), value, address, _INT(4), _first_lanes(builder, count))
+        _call(
+            builder,
+            f"llvm.masked.store.v{LANES}f32.p0",
+            ir.VoidType(),
+            value,
+            address,
+            _INT(4),
+            _first_lanes(builder, count),
+        )
 
 
 @primitive(_vector)
@@ -172,7 +182,9 @@ def pointer(_: Any, data: Any, index: Any) -> Any:
     """The address of an element. Indexing it costs no check for a negative index."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = context.make_array(data)(context, builder, values[0]).data if isinstance(data, types.Array) else values[0]
+        start = (
+            context.make_array(data)(context, builder, values[0]).data if isinstance(data, types.Array) else values[0]
+        )
         return builder.gep(start, [context.cast(builder, values[1], index, types.int64)])
 
     return types.CPointer(data.dtype)(data, index), generate

@@ -51,7 +51,9 @@ def _refinement(maps: Floats, x: NDArray, y: NDArray, card: PoseCard) -> NDArray
         inside = np.column_stack([(x > 1) & (x < width - 1) & (y > 0), (y > 1) & (y < height - 1) & (x > 0)])
         return 0.25 * np.sign(slope) * inside
     if card.codec == "udp":
-        xx, yy = (at(*step) - 2 * at(0, 0) + at(-step[0], -step[1]) + np.finfo(np.float32).eps for step in ((1, 0), (0, 1)))
+        xx, yy = (
+            at(*step) - 2 * at(0, 0) + at(-step[0], -step[1]) + np.finfo(np.float32).eps for step in ((1, 0), (0, 1))
+        )
         xy = (at(1, 1) - at(1, 0) - at(0, 1) + 2 * at(0, 0) - at(-1, 0) - at(0, -1) + at(-1, -1)) / 2
         inside = np.ones(len(maps), bool)
     else:

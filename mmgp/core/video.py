@@ -15,7 +15,23 @@ from mmgp.core.images import Pixels, check_pixel_count
 from mmgp.errors import UserError
 
 VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".mpg", ".mpeg", ".mts", ".ts", ".3gp", ".flv", ".ogv", ".gif"}
+    {
+        ".mp4",
+        ".m4v",
+        ".mov",
+        ".mkv",
+        ".webm",
+        ".avi",
+        ".wmv",
+        ".mpg",
+        ".mpeg",
+        ".mts",
+        ".ts",
+        ".3gp",
+        ".flv",
+        ".ogv",
+        ".gif",
+    }
 )
 _CUT_OFF_SLACK_S = 0.5
 
@@ -54,7 +70,9 @@ class Video:
             self.rate = Fraction(stream.average_rate or stream.guessed_rate or 25)
             self.stated_frames = stream.frames
             self.pixel_aspect = Fraction(stream.sample_aspect_ratio or 1)
-            self._stated_seconds = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0.0
+            self._stated_seconds = (
+                float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0.0
+            )
             if tagged := stream.metadata.get("DURATION"):  # Matroska's place for it
                 ends = sum(float(part) * 60**power for power, part in enumerate(reversed(tagged.split(":"))))
                 self._stated_seconds = ends - float((stream.start_time or 0) * (stream.time_base or 0))

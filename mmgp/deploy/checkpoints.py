@@ -45,5 +45,7 @@ def model_from_checkpoint(path: Path, config: str | None = None) -> Model:
     card = card_of(checkpoint, str(path)) or _card_from_config(
         load_config(config) if config else _published_config(path, weights), checkpoint
     )
-    tensors = {name: tensor.float().contiguous().numpy() for name, tensor in weights.items() if tensor.is_floating_point()}
+    tensors = {
+        name: tensor.float().contiguous().numpy() for name, tensor in weights.items() if tensor.is_floating_point()
+    }
     return checked_model(card, tensors, str(path))

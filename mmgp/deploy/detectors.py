@@ -78,7 +78,9 @@ class TorchDetector:
     def card(self) -> DetectorCard | None:
         """None unless it is an RTMDet that only resizes and pads its input."""
         model = self.cfg.model
-        plain = [step["type"] for step in self.steps] == ["Resize", "Pad", "PackDetInputs"] and self.steps[0].get("keep_ratio")
+        plain = [step["type"] for step in self.steps] == ["Resize", "Pad", "PackDetInputs"] and self.steps[0].get(
+            "keep_ratio"
+        )
         if not plain or model.get("bbox_head", {}).get("type") != "RTMDetSepBNHead" or "size" not in self.steps[1]:
             return None
         if len({*self.steps[0]["scale"], *self.steps[1]["size"]}) != 1:
@@ -110,7 +112,9 @@ class DenseBoxes(nn.Module):
         return torch.cat([self.places + distances * torch.tensor([-1.0, -1.0, 1.0, 1.0]), scores.sigmoid()], 2)
 
 
-def traced_graph(module: nn.Module, shape: tuple[int, ...], names: tuple[str, str], dynamic: bool = True) -> onnx.ModelProto:
+def traced_graph(
+    module: nn.Module, shape: tuple[int, ...], names: tuple[str, str], dynamic: bool = True
+) -> onnx.ModelProto:
     file, axes = io.BytesIO(), {name: {0: "batch"} for name in names if dynamic}
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # that this exporter is the older one; the newer needs more packages

@@ -27,7 +27,10 @@ def _substitute(network: Network, source: str, runner: Runner) -> None:
     if network.card.task == "pose":
         model.extract_feat, model.head.forward = run, lambda heatmaps: heatmaps
     else:
-        model.extract_feat, model.cls_head.forward = lambda clips, **_: (run(clips.flatten(0, 1)), {}), lambda logits: logits
+        model.extract_feat, model.cls_head.forward = (
+            lambda clips, **_: (run(clips.flatten(0, 1)), {}),
+            lambda logits: logits,
+        )
 
 
 def score_model(cfg: Config, source: str) -> dict[str, Any]:
@@ -37,5 +40,8 @@ def score_model(cfg: Config, source: str) -> dict[str, Any]:
         return runs.test(cfg, card_of(load_from_local(path), source))
     network = load_network(path, "pose" if cfg.default_scope == "mmpose" else "gesture")
     # An export holds the averaged weights already, and the hook would swap the model's own.
-    cfg.load_from, cfg.custom_hooks = None, [hook for hook in cfg.get("custom_hooks") or [] if hook["type"] != "EMAHook"]
+    cfg.load_from, cfg.custom_hooks = (
+        None,
+        [hook for hook in cfg.get("custom_hooks") or [] if hook["type"] != "EMAHook"],
+    )
     return runs.test(cfg, network.card, partial(_substitute, network, source))

@@ -24,21 +24,29 @@ def checked_difference(run: Run, reference: nn.Module, card: Card, source: Path)
     generator, shape = torch.Generator().manual_seed(0), card.input_shape
     mode = "bilinear" if len(shape) == 3 else "trilinear"
     octaves = [torch.randn(2, 3, *[side] * (len(shape) - 1), generator=generator) for side in (2, 6, 24)]
-    batch = sum((nn.functional.interpolate(octave, shape[1:], mode=mode) for octave in octaves), torch.tensor(0.0)) * 0.7
+    batch = (
+        sum((nn.functional.interpolate(octave, shape[1:], mode=mode) for octave in octaves), torch.tensor(0.0)) * 0.7
+    )
     with torch.no_grad():  # in float64, so that it is PyTorch's own operators and not our training kernels
         expected = reference.double()(batch.double()).numpy()
     # A detector's scores are checked on their own scale, not on that of its coordinates.
     parts = [slice(4), slice(4, None)] if card.task == "detector" else [slice(None)]
     errors = np.abs(run(batch.numpy()) - expected)
-    difference = float(np.max([errors[..., part].max() / max(np.abs(expected[..., part]).max(), 1e-12) for part in parts]))
+    difference = float(
+        np.max([errors[..., part].max() / max(np.abs(expected[..., part]).max(), 1e-12) for part in parts])
+    )
     if not difference <= TOLERANCE:
-        raise UserError(f"{source}: the export differs from PyTorch by {difference:.2g} (limit {TOLERANCE}); nothing was written")
+        raise UserError(
+            f"{source}: the export differs from PyTorch by {difference:.2g} (limit {TOLERANCE}); nothing was written"
+        )
     return difference
 
 
 def export_detector(detector: TorchDetector, source: Path, target: Path) -> float:
     if (card := detector.card()) is None:
-        raise UserError(f"{detector.cfg.filename}: only RTMDet is exported; `mmgp pose` runs other detectors in PyTorch")
+        raise UserError(
+            f"{detector.cfg.filename}: only RTMDet is exported; `mmgp pose` runs other detectors in PyTorch"
+        )
     module = DenseBoxes(detector.model, card)
     graph = detector_graph(module, card)
     difference = checked_difference(on_onnxruntime(graph, 1), module, card, source)

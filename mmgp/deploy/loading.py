@@ -17,7 +17,9 @@ class Network(NamedTuple):
 
 
 def local_file(source: PathLike) -> Path:
-    path = cached_download(str(source)) if str(source).startswith(("http://", "https://")) else Path(source).expanduser()
+    path = (
+        cached_download(str(source)) if str(source).startswith(("http://", "https://")) else Path(source).expanduser()
+    )
     if not path.is_file():
         raise UserError(f"{source}: no such model file")
     return path

@@ -109,7 +109,9 @@ class PoseNetwork:
     def _block(self, name: str, branches: list[Map]) -> list[Map]:
         ops, arw = self.ops, f"{name}.cross_resolution_weighting"
         kept, active = zip(*(ops.split(x, [len(x) // 2] * 2) for x in branches), strict=True)
-        x = ops.concat([*(self._pool(f"{arw}.pools.{i}", x, active[-1]) for i, x in enumerate(active[:-1])), active[-1]])
+        x = ops.concat(
+            [*(self._pool(f"{arw}.pools.{i}", x, active[-1]) for i, x in enumerate(active[:-1])), active[-1]]
+        )
         total, activation = len(x), "hardswish" if self.architecture.acm else "relu"
         x = ops.pointwise(x, self.weights.module(f"{arw}.conv1", total // 8, total, 1, 1), activation)  # type: ignore[arg-type]
         x = ops.pointwise(x, self.weights.module(f"{arw}.conv2", total, len(x), 1, 1), "sigmoid")
@@ -121,13 +123,17 @@ class PoseNetwork:
         name = f"{block}.depthwise_convs.{index}"
         if self.architecture.csc:
             groups = self.architecture.groups[index]
-            convs = [weights.module(f"{name}.scs.convs.{i}", width // groups, 1, 2 * i + 3, 2 * i + 3) for i in range(groups)]
+            convs = [
+                weights.module(f"{name}.scs.convs.{i}", width // groups, 1, 2 * i + 3, 2 * i + 3) for i in range(groups)
+            ]
             pixels, columns, rows = (weights.module(f"{name}.cwc.gates.{i}", 1, 2, 3, 3) for i in range(3))
             x = ops.cross_gate(ops.gated_depthwise(half, gate, convs), pixels, columns, rows, spare=half)
         else:
             x = ops.gated_depthwise(half, gate, [weights.module(name, width, 1, 3, 3)])
         name, hidden = f"{block}.spatial_weighting.{index}", width // asw_ratios(self.architecture.acm)[index]
-        gate = ops.pointwise(self._pool(f"{name}.pool", x), weights.conv(f"{name}.conv1.conv", (hidden, width, 1, 1)), "relu")
+        gate = ops.pointwise(
+            self._pool(f"{name}.pool", x), weights.conv(f"{name}.conv1.conv", (hidden, width, 1, 1)), "relu"
+        )
         gate = ops.pointwise(gate, weights.conv(f"{name}.conv2.conv", (width, hidden, 1, 1)), "sigmoid")
         return ops.scale(x, gate, spare=half)
 
@@ -145,7 +151,9 @@ class PoseNetwork:
                 x, conv = self._separable(f"{path}.{target - source - 1}", x, len(branches[target]), 2)
                 inputs.append(x)
                 convs.append(conv.scaled(1 if source else 2))
-            joined = Conv(np.concatenate([conv.weight for conv in convs], axis=1), np.sum([conv.bias for conv in convs], axis=0))
+            joined = Conv(
+                np.concatenate([conv.weight for conv in convs], axis=1), np.sum([conv.bias for conv in convs], axis=0)
+            )
             rest = self._with_lower(f"{name}.{target}", branches, target)
             fused.append(self.ops.pointwise(self.ops.concat(inputs), joined, plus=rest))
         return fused
@@ -155,9 +163,13 @@ class PoseNetwork:
         total = None
         for source in reversed(range(target + 1, len(branches))):
             shape = len(branches[target]), len(branches[source]), 1, 1
-            term = self.ops.pointwise(branches[source], self.weights.conv(f"{name}.{source}.0", shape, f"{name}.{source}.1"))
+            term = self.ops.pointwise(
+                branches[source], self.weights.conv(f"{name}.{source}.0", shape, f"{name}.{source}.1")
+            )
             total = term if total is None else self.ops.add_upsampled(term, total)
-        return branches[target] if total is None else self.ops.add_upsampled(branches[target], total, 1 if target else 2)
+        return (
+            branches[target] if total is None else self.ops.add_upsampled(branches[target], total, 1 if target else 2)
+        )
 
     def _attention(self, name: str, x: Map) -> Map:
         if not self.architecture.ca:

@@ -57,7 +57,9 @@ def torch_module(model: Model) -> nn.Module:
 
 def model_of(module: nn.Module, card: PoseCard | GestureCard) -> Model:
     state = module.state_dict()
-    return Model(card, {name: t.cpu().contiguous().numpy() for name, t in state.items() if t.is_floating_point()}, "the model")
+    return Model(
+        card, {name: t.cpu().contiguous().numpy() for name, t in state.items() if t.is_floating_point()}, "the model"
+    )
 
 
 class CudaGraphs:
@@ -100,4 +102,6 @@ class CudaGraphs:
 
     def __call__(self, batch: Floats) -> Floats:
         with self.lock, torch.no_grad():
-            return np.concatenate([self._replay(batch[i : i + _LARGEST_BATCH]) for i in range(0, len(batch), _LARGEST_BATCH)])
+            return np.concatenate(
+                [self._replay(batch[i : i + _LARGEST_BATCH]) for i in range(0, len(batch), _LARGEST_BATCH)]
+            )

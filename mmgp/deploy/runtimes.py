@@ -42,22 +42,20 @@ def onnx_graph(model: Model) -> bytes:
     from mmgp.deploy.onnx.pose import pose_graph
 
     card, weights = model.card, model.weights()
-    return (pose_graph(card, weights) if isinstance(card, PoseCard) else gesture_graph(card, weights)).SerializeToString()
+    return (
+        pose_graph(card, weights) if isinstance(card, PoseCard) else gesture_graph(card, weights)
+    ).SerializeToString()
 
 
-def onnxruntime_session(graph: bytes, threads: int, spin: bool = False) -> Any:
+def on_onnxruntime(graph: bytes, threads: int) -> Run:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
-    # Spinning between calls takes the cores from decoding and encoding.
-    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-
-
-def on_onnxruntime(graph: bytes, threads: int, spin: bool = False) -> Run:
-    session = onnxruntime_session(graph, threads, spin)
+    # Threads that go on spinning after a call take the cores from decoding and encoding.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     name = session.get_inputs()[0].name
     return lambda batch: session.run(None, {name: batch})[0]
 

@@ -9,7 +9,9 @@ from torch import Tensor, nn
 
 
 class _ClipHead(BaseHead):
-    def __init__(self, num_classes: int, in_channels: int, features: int, dropout: float, label_smoothing: float) -> None:
+    def __init__(
+        self, num_classes: int, in_channels: int, features: int, dropout: float, label_smoothing: float
+    ) -> None:
         # Without average_clips, the scores keep an axis that the stock accuracy miscounts.
         super().__init__(num_classes, in_channels, label_smooth_eps=label_smoothing, average_clips="prob")
         self.dropout = nn.Dropout(dropout)
@@ -62,7 +64,9 @@ class LSTMHead(_ClipHead):
 class LinearClipHead(_ClipHead):
     """One linear layer on all `in_channels` = C * T * H * W values."""
 
-    def __init__(self, num_classes: int, in_channels: int, *, dropout: float = 0.5, label_smoothing: float = 0.0) -> None:
+    def __init__(
+        self, num_classes: int, in_channels: int, *, dropout: float = 0.5, label_smoothing: float = 0.0
+    ) -> None:
         super().__init__(num_classes, in_channels, in_channels, dropout, label_smoothing)
 
     def forward(self, x: Tensor, **_: Any) -> Tensor:

@@ -48,7 +48,12 @@ class C3DCBAMLSTM(Recognizer3D):
         if parts.lstm_layers:
             pooled = parts.trunk == "lite"
             head |= {"type": LSTMHead, "in_channels": trunk.channels * (1 if pooled else height * width)}
-            head |= {"hidden": parts.hidden, "layers": parts.lstm_layers, "bottleneck": parts.bottleneck, "pool_space": pooled}
+            head |= {
+                "hidden": parts.hidden,
+                "layers": parts.lstm_layers,
+                "bottleneck": parts.bottleneck,
+                "pool_space": pooled,
+            }
         else:
             head |= {"type": LinearClipHead, "in_channels": trunk.channels * steps * height * width}
         with DefaultScope.overwrite_default_scope("mmaction"):

@@ -55,7 +55,12 @@ class FilmStripHook(Hook):
     """`--show` and `--show-dir`. The stock hook needs moviepy, which MMAction2 does not install."""
 
     def __init__(
-        self, enable: bool = False, interval: int = 1, show: bool = False, wait_time: float = 1, out_dir: str | None = None
+        self,
+        enable: bool = False,
+        interval: int = 1,
+        show: bool = False,
+        wait_time: float = 1,
+        out_dir: str | None = None,
     ) -> None:
         self.enable, self.interval, self.show, self.wait_time, self.out_dir = enable, interval, show, wait_time, out_dir
 
@@ -66,7 +71,9 @@ class FilmStripHook(Hook):
         self._draw(runner, runner.test_dataloader, batch_idx, data_batch, outputs)
 
     def _draw(self, runner: Runner, loader: Any, batch_idx: int, batch: Any, samples: Any) -> None:
-        for position, (clip, sample) in enumerate(zip(batch["inputs"], samples, strict=True), batch_idx * loader.batch_size):
+        for position, (clip, sample) in enumerate(
+            zip(batch["inputs"], samples, strict=True), batch_idx * loader.batch_size
+        ):
             if not self.enable or position % self.interval:
                 continue
             classes = loader.dataset.metainfo["classes"]

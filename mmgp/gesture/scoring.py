@@ -41,7 +41,9 @@ class GestureMetric(BaseMetric):
         np.add.at(confusion, (labels, predicted), 1)
         if self.files:
             write_confusion(Path(f"{self.files}_confusion"), classes, confusion)
-        by_class = {name: row[i] / row.sum() for i, (name, row) in enumerate(zip(classes, confusion, strict=True)) if row.any()}
+        by_class = {
+            name: row[i] / row.sum() for i, (name, row) in enumerate(zip(classes, confusion, strict=True)) if row.any()
+        }
         return {
             "top1": float(confusion.trace() / confusion.sum()),
             "mean1": float(np.mean(list(by_class.values()))),

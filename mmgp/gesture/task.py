@@ -37,10 +37,20 @@ def describe(cfg: Config, dataset: Any) -> GestureCard:
     if model.type != "C3DCBAMLSTM" or not isinstance(dataset, GestureDataset):
         raise UserError("our gesture hooks need the model C3DCBAMLSTM and a GestureDataset")
     shape, preprocessor = tuple(model.clip_shape), model.data_preprocessor
-    if {tuple(cfg.get("clip_shape", shape)), *(tuple(step["clip_shape"]) for step in pipeline_steps(cfg, "LoadClip"))} != {shape}:
-        raise UserError("clip_shape must be the same in the model and every LoadClip; --cfg-options clip_shape=T,H,W sets all")
-    if model.num_classes != len(dataset.classes) or list(map(str, cfg.get("classes") or dataset.classes)) != dataset.classes:
-        raise UserError(f"the config's classes or its {model.num_classes} outputs do not match the dataset's {dataset.classes}")
+    if {
+        tuple(cfg.get("clip_shape", shape)),
+        *(tuple(step["clip_shape"]) for step in pipeline_steps(cfg, "LoadClip")),
+    } != {shape}:
+        raise UserError(
+            "clip_shape must be the same in the model and every LoadClip; --cfg-options clip_shape=T,H,W sets all"
+        )
+    if (
+        model.num_classes != len(dataset.classes)
+        or list(map(str, cfg.get("classes") or dataset.classes)) != dataset.classes
+    ):
+        raise UserError(
+            f"the config's classes or its {model.num_classes} outputs do not match the dataset's {dataset.classes}"
+        )
     if preprocessor.get("to_rgb"):
         raise UserError("to_rgb=True would give BGR: the frames are RGB already")
     parts = {name: model[name] for name in GestureArchitecture.model_fields if name in model}
@@ -76,10 +86,14 @@ def fit_to_data(cfg: Config, card: Card | None, training: bool) -> None:
     if isinstance(card, GestureCard):
         set_variables(cfg, {"classes": card.classes, "clip_shape": (card.clip_frames, *card.input_size[::-1])})
     elif card is None:
-        settings = {key: value for key, value in dataset_settings(cfg, ("train",))[0].items() if key not in ("type", "pipeline")}
+        settings = {
+            key: value for key, value in dataset_settings(cfg, ("train",))[0].items() if key not in ("type", "pipeline")
+        }
         dataset = GestureDataset(**{**settings, "strict": False})
         if len(dataset.classes) < 2:
-            raise UserError(f"{dataset.source}: needs lists of clips, or two or more class folders of videos or frame folders")
+            raise UserError(
+                f"{dataset.source}: needs lists of clips, or two or more class folders of videos or frame folders"
+            )
         set_variables(cfg, {"classes": dataset.classes})
         fit_batch(cfg, len(dataset))
 
@@ -100,7 +114,9 @@ def _shared_clips(train: GestureDataset, other: GestureDataset) -> list[tuple[st
         return [frame.read_bytes() for frame in image_files(path)] if Path(path).is_dir() else []
 
     first, second = ({middle(path): path for path in paths} for paths in (ours, theirs))
-    return [(first[a], second[b]) for a, b in content_twins(first, second) if frames_of(first[a]) == frames_of(second[b])]
+    return [
+        (first[a], second[b]) for a, b in content_twins(first, second) if frames_of(first[a]) == frames_of(second[b])
+    ]
 
 
 def inspect(datasets: dict[str, Any], thorough: bool) -> list[Problem]:
@@ -130,4 +146,6 @@ def picture(dataset: Any, index: int) -> Pixels:
         raise UserError(f"{sample['filename']}: missing")
     packed = dataset[index]
     label = packed["data_samples"].get("gt_label")
-    return film_strip(packed["inputs"][0].permute(1, 2, 3, 0).numpy(), "" if label is None else dataset.classes[int(label)])
+    return film_strip(
+        packed["inputs"][0].permute(1, 2, 3, 0).numpy(), "" if label is None else dataset.classes[int(label)]
+    )

@@ -38,7 +38,9 @@ class ChannelsLastStem(Stem):
 class ACWModule(nn.Module):
     """Two blocks, a fusion, and coordinate attention on each of its outputs."""
 
-    def __init__(self, channels: Sequence[int], *, acm: bool, groups: Sequence[int] | None, ca: bool, norm_cfg: dict) -> None:
+    def __init__(
+        self, channels: Sequence[int], *, acm: bool, groups: Sequence[int] | None, ca: bool, norm_cfg: dict
+    ) -> None:
         super().__init__()
         self.layers = nn.Sequential(
             *(ACWBlock(channels, acm=acm, groups=groups, norm_cfg=norm_cfg) for _ in range(BLOCKS_PER_MODULE))
@@ -98,7 +100,10 @@ class ACWHRNet(BaseBackbone):
         before: Sequence[int] = (STEM_CHANNELS,)
         for stage, count in enumerate(MODULES_PER_STAGE[depth]):
             channels = BRANCH_CHANNELS[: stage + 2]
-            modules = (ACWModule(channels, acm=acm, groups=groups if csc else None, ca=ca, norm_cfg=norm_cfg) for _ in range(count))
+            modules = (
+                ACWModule(channels, acm=acm, groups=groups if csc else None, ca=ca, norm_cfg=norm_cfg)
+                for _ in range(count)
+            )
             self.add_module(f"transition{stage}", Transition(before, channels, norm_cfg))
             self.add_module(f"stage{stage}", nn.Sequential(*modules))
             before = channels

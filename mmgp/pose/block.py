@@ -32,5 +32,7 @@ class ACWBlock(nn.Module):
         weighted = self.cross_resolution_weighting(active)
         return [
             ops.interleave([untouched, weighting(conv(x))])
-            for untouched, x, conv, weighting in zip(kept, weighted, self.depthwise_convs, self.spatial_weighting, strict=True)
+            for untouched, x, conv, weighting in zip(
+                kept, weighted, self.depthwise_convs, self.spatial_weighting, strict=True
+            )
         ]

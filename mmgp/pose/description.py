@@ -16,7 +16,9 @@ from mmgp.training.tasks import dataset_settings, pipeline_steps
 
 def _architecture(model: Any) -> PoseArchitecture | None:
     backbone, head = model.backbone, model.head
-    plain_head = head.type == "HeatmapHead" and not head.get("deconv_out_channels", True) and not head.get("conv_out_channels")
+    plain_head = (
+        head.type == "HeatmapHead" and not head.get("deconv_out_channels", True) and not head.get("conv_out_channels")
+    )
     norm = backbone.get("norm_cfg") or {"type": "BN"}
     plain_norm = norm["type"] in ("BN", "SyncBN") and norm.get("eps", 1e-5) == 1e-5
     if not plain_head or model.get("neck") or not plain_norm:

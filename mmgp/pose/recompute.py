@@ -10,7 +10,9 @@ from torch.utils.checkpoint import checkpoint
 
 @contextmanager
 def _scratch_buffers(module: nn.Module) -> Iterator[None]:
-    originals = [(owner, name, buffer) for owner in module.modules() for name, buffer in owner.named_buffers(recurse=False)]
+    originals = [
+        (owner, name, buffer) for owner in module.modules() for name, buffer in owner.named_buffers(recurse=False)
+    ]
     for owner, name, buffer in originals:
         setattr(owner, name, buffer.clone())
     try:

@@ -46,7 +46,9 @@ class SubsetCocoMetric(CocoMetric):
             images, tested = ({prediction[key] for prediction in predictions} for key in ("img_id", "id"))
             people = [person for person in people if person.image_id in images]
             if not self.dataset.bbox_file:
-                people = [person for person in people if person.number in tested or person.crowd or not person.labelled.any()]
+                people = [
+                    person for person in people if person.number in tested or person.crowd or not person.labelled.any()
+                ]
         truth = COCO()
         truth.dataset = {
             "images": [{"id": image} for image in images],
@@ -73,8 +75,13 @@ class SubsetCocoMetric(CocoMetric):
         super().results2json(keypoints, outfile_prefix)
         if self.format_only:
             results = json.loads(Path(f"{outfile_prefix}.keypoints.json").read_bytes())
-            fields = [{key: result[key] for key in ("image_id", "category_id", "keypoints", "score")} for result in results]
-            with replacing(f"{outfile_prefix}.zip") as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
+            fields = [
+                {key: result[key] for key in ("image_id", "category_id", "keypoints", "score")} for result in results
+            ]
+            with (
+                replacing(f"{outfile_prefix}.zip") as partial,
+                zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
+            ):
                 archive.writestr(f"{Path(outfile_prefix).name}.json", json.dumps(fields))
             print_log(f"The file to submit is {outfile_prefix}.zip", "current")
 

@@ -73,7 +73,10 @@ def input_shape(cfg: Config) -> tuple[int, ...]:
 def _images(dataset: Any) -> dict[str, dict]:
     """One sample of each image. The stock `get_data_info` would copy the skeleton into each."""
     samples = (BaseDataset.get_data_info(dataset, index) for index in range(len(dataset)))
-    return {sample["img_path"]: {key: sample[key] for key in ("img_path", "stated_size") if key in sample} for sample in samples}
+    return {
+        sample["img_path"]: {key: sample[key] for key in ("img_path", "stated_size") if key in sample}
+        for sample in samples
+    }
 
 
 def inspect(datasets: dict[str, Any], thorough: bool) -> list[Problem]:
@@ -81,7 +84,9 @@ def inspect(datasets: dict[str, Any], thorough: bool) -> list[Problem]:
     skeletons = {split: list(dataset.metainfo["keypoint_name2id"]) for split, dataset in datasets.items()}
     for split in images.keys() - {"train"} if "train" in images else ():
         if skeletons[split] != skeletons["train"]:
-            problems.append(Problem(f"the {split} split has the keypoints {skeletons[split]}, and train {skeletons['train']}"))
+            problems.append(
+                Problem(f"the {split} split has the keypoints {skeletons[split]}, and train {skeletons['train']}")
+            )
         for ours, theirs in content_twins(images["train"], images[split]):
             problems.append(Problem(f"{theirs}: in both splits: train has it as {ours}", fatal=False))
     if not thorough:

@@ -52,7 +52,9 @@ def starting_point(folder: PathLike, resume: bool, load_from: str | None) -> str
         return str(newest)
     continues = newest is not None and load_from is not None and Path(load_from).resolve() == newest.resolve()
     if not continues and any(Path(folder).glob("*.pth")):
-        raise UserError(f"{folder}: holds an earlier run's checkpoints; go on with --resume, or pick another --work-dir")
+        raise UserError(
+            f"{folder}: holds an earlier run's checkpoints; go on with --resume, or pick another --work-dir"
+        )
     return load_from
 
 

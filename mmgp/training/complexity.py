@@ -1,31 +1,36 @@
 """Parameters and multiply-accumulates (MACs) of one sample."""
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import torch
 from mmengine.config import Config
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, DefaultScope
-from torch import Tensor, nn
+from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from mmgp.training.tasks import task_of
 
-COUNTED = "convolutions, linear layers, LSTMs, and BatchNorm at 2 a value, as MMEngine counts it"
-NOT_COUNTED = "biases, activations, softmax, pooling, upsampling, sums, and multiplying by gates"
+COUNTED = (
+    "convolutions, linear layers and LSTMs; and, as MMEngine counts them, BatchNorm (2 a value), "
+    "weighted and adaptive average pooling (1) and interpolation (1, or 4 if bilinear)"
+)
+NOT_COUNTED = "biases, activations, softmax, maxima, means over an axis, sums, and multiplying by gates"
 
 
-def _macs(layer: nn.Module, inputs: Tensor, outputs: Any) -> int:
+def _layer_macs(layer: nn.Module, inputs: tuple, outputs: Any) -> int:
     if isinstance(layer, nn.modules.conv._ConvNd):
-        return (inputs if layer.transposed else outputs).numel() * layer.weight[0].numel()
+        return (inputs[0] if layer.transposed else outputs).numel() * layer.weight[0].numel()
     if isinstance(layer, nn.Linear):
         return outputs.numel() * layer.in_features
     if isinstance(layer, nn.modules.batchnorm._BatchNorm):
         return 2 * outputs.numel()
     if isinstance(layer, nn.LSTM):
-        steps = inputs.numel() // layer.input_size
+        steps = inputs[0].numel() // layer.input_size
         return steps * sum(weight.numel() for name, weight in layer.named_parameters() if name.startswith("weight"))
-    return 0
+    return inputs[0].numel() if getattr(layer, "sums_its_input", False) else 0
 
 
 def _stage(name: str) -> str:
@@ -33,23 +38,49 @@ def _stage(name: str) -> str:
     return ".".join(parts[: 2 if parts[0] == "backbone" else 1])
 
 
+class _MacCounter(TorchFunctionMode):
+    """Layers report through hooks, and bare functions through the mode."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.macs, self.stage = Counter[str](), ""
+        for name, layer in model.named_modules():
+            layer.register_forward_pre_hook(partial(self._enter, _stage(name)))
+            layer.register_forward_hook(self._leave)
+
+    def _enter(self, stage: str, *_: Any) -> None:
+        self.stage = stage
+
+    def _leave(self, layer: nn.Module, inputs: tuple, outputs: Any) -> None:
+        self.macs[self.stage] += _layer_macs(layer, inputs, outputs)
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        if function is nn.functional.adaptive_avg_pool2d:
+            self.macs[self.stage] += args[0].numel()
+        elif function is nn.functional.interpolate:
+            self.macs[self.stage] += result.numel() * (4 if kwargs["mode"] == "bilinear" else 1)
+        return result
+
+
 def count(cfg: Config) -> dict[str, Any]:
     """MMEngine's counter gives zero for an LSTM, and MMAction2's script skips the head."""
-    shape, macs, params = task_of(cfg).input_shape(cfg), Counter[str](), Counter[str]()
+    shape, params = task_of(cfg).input_shape(cfg), Counter[str]()
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         model = revert_sync_batchnorm(MODELS.build(cfg.model)).eval().to("meta")  # shapes only, no arithmetic
-    for name, layer in model.named_modules():
-        layer.register_forward_hook(lambda own, inputs, outputs, name=name: macs.update({_stage(name): _macs(own, inputs and inputs[0], outputs)}))
     for name, parameter in model.named_parameters():
         params[_stage(name)] += parameter.numel()
     sample = torch.empty(1, *shape, device="meta")
-    with torch.no_grad():
-        model._forward(sample) if len(shape) == 3 else model._forward(sample[None], stage="head")
+    with torch.no_grad(), _MacCounter(model) as counter:
+        if cfg.default_scope == "mmpose":
+            model._forward(sample)
+        else:
+            model._forward(sample[None], stage="head")
     return {
         "input": list(shape),
         "params": sum(params.values()),
-        "macs": sum(macs.values()),
-        "stages": {stage: {"params": total, "macs": macs[stage]} for stage, total in params.items()},
+        "macs": sum(counter.macs.values()),
+        "stages": {stage: {"params": total, "macs": counter.macs[stage]} for stage, total in params.items()},
         "counted": COUNTED,
         "not_counted": NOT_COUNTED,
     }

@@ -48,7 +48,9 @@ def require_same_model(stored: cards.Card, wanted: cards.Card, source: str, same
     theirs, ours = stored.as_data(), wanted.as_data()
     for field in _IDENTITY_AND_INPUT if same_input else _IDENTITY:
         if theirs.get(field) != ours.get(field):
-            raise UserError(f"{source}: was trained with {field} {theirs.get(field)}, but this run has {ours.get(field)}")
+            raise UserError(
+                f"{source}: was trained with {field} {theirs.get(field)}, but this run has {ours.get(field)}"
+            )
 
 
 def take_what_fits(model: nn.Module, weights: Mapping[str, Tensor]) -> list[str]:

@@ -71,9 +71,13 @@ class EngineBackend(Program):
             columns = self.allocate(9 * len(image), 2 * _STEM_BAND + above, 2 * width)
             self.call(convolutions.patches, image.band(4 * top - 2 * above, 0), [columns], like=columns, flag=above)
             halves = self.split(self.pointwise(columns, first, "relu"), [len(left.bias)] * 2)
-            for x, conv, out in zip((halves[0], self.pointwise(halves[1], expand, "relu")), (left, right), outs, strict=True):
+            for x, conv, out in zip(
+                (halves[0], self.pointwise(halves[1], expand, "relu")), (left, right), outs, strict=True
+            ):
                 band = out.band(top, _STEM_BAND)
-                self.call(convolutions.halving_depthwise, x.band(above, 0), [band], weights=_taps(conv), like=band, flag=above)
+                self.call(
+                    convolutions.halving_depthwise, x.band(above, 0), [band], weights=_taps(conv), like=band, flag=above
+                )
         return outs
 
     def softmax_pool(self, x: Planes, logits: Floats | None, like: Planes | None = None) -> Planes:
@@ -86,11 +90,17 @@ class EngineBackend(Program):
     def _plane_gate(self, peaks_and_sums: Planes, taps: Floats, bias: Floats, summed: int) -> Planes:
         taps = taps * np.array([1, 1 / summed], np.float32)[:, None, None]
         out = self._like(peaks_and_sums, 1)
-        self.call(gates.sigmoid_of_sum, self.depthwise(peaks_and_sums, Conv(taps, np.append(bias, np.float32(0)))), [out])
+        self.call(
+            gates.sigmoid_of_sum, self.depthwise(peaks_and_sums, Conv(taps, np.append(bias, np.float32(0)))), [out]
+        )
         return out
 
     def cross_gate(self, x: Planes, pixels: Conv, columns: Conv, rows: Conv, spare: Planes) -> Planes:
-        by_pixel, by_row, by_column = self._like(x, 2), self.allocate(2, len(x), x.height), self.allocate(2, len(x), x.width)
+        by_pixel, by_row, by_column = (
+            self._like(x, 2),
+            self.allocate(2, len(x), x.height),
+            self.allocate(2, len(x), x.width),
+        )
         self.call(reductions.over_channels, x, [by_pixel])
         sums, peaks = ([by_row.rows_of(kind), by_column.rows_of(kind)] for kind in (1, 0))
         self.call(reductions.over_lines, x, sums, peaks)
@@ -129,7 +139,10 @@ class EngineBackend(Program):
     def attend(self, x: Planes, squeeze: Conv, rows: Conv, columns: Conv) -> Planes:
         sums = self.allocate(len(x), 1, x.height), self.allocate(len(x), 1, x.width)
         self.call(reductions.over_rectified_lines, x, sums)
-        line_gates = self._line_gate(sums[0], x.width, squeeze, rows), self._line_gate(sums[1], x.height, squeeze, columns)
+        line_gates = (
+            self._line_gate(sums[0], x.width, squeeze, rows),
+            self._line_gate(sums[1], x.height, squeeze, columns),
+        )
         out = self._like(x)
         self.call(gates.gate_rectified_lines, x, [out], line_gates)
         return out

@@ -66,7 +66,10 @@ def _compiled(sources: int) -> Any:
         for i in range(len(calls)):
             row = pointer(calls, i * calls.shape[1])
             maps = pointer(tables, row[2]), pointer(tables, row[3]), pointer(tables, row[4])
-            _dispatch(row[0], Call(pointer(memory, 0), pointer(weights, row[1]), *maps, row[5], row[6], row[7], row[8], row[9]))
+            _dispatch(
+                row[0],
+                Call(pointer(memory, 0), pointer(weights, row[1]), *maps, row[5], row[6], row[7], row[8], row[9]),
+            )
         return sources
 
     return run

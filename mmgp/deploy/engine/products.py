@@ -16,7 +16,9 @@ _TILE_VECTORS = 3
 def _tile(vectors: int) -> Any:
     """Unrolled here, since Numba cannot keep an array of vectors in registers."""
 
-    def emit(builder: Any, pixels: Any, weights: Any, source: Any, inputs: Any, target: Any, plus: Any, adds: Any, floor: Any) -> None:
+    def emit(
+        builder: Any, pixels: Any, weights: Any, source: Any, inputs: Any, target: Any, plus: Any, adds: Any, floor: Any
+    ) -> None:
         index = inputs.type
 
         def addresses(table: Any, channel: Any) -> list[Any]:
@@ -31,7 +33,9 @@ def _tile(vectors: int) -> Any:
             builder.store(builder.fadd(builder.load(total), value, flags=FUSABLE), total)
 
         # The biases are the row after the last input's.
-        totals = [[cgutils.alloca_once_value(builder, weight(inputs, o)) for _ in range(vectors)] for o in range(TILE_OUTPUTS)]
+        totals = [
+            [cgutils.alloca_once_value(builder, weight(inputs, o)) for _ in range(vectors)] for o in range(TILE_OUTPUTS)
+        ]
         with cgutils.for_range(builder, inputs) as loop:
             values = [builder.load(address, align=4) for address in addresses(source, loop.index)]
             for output, row in enumerate(totals):

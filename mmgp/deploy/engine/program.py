@@ -89,7 +89,9 @@ class Program:
         """The kernel gets the size of `like`, or else of `source`."""
         size = like or source
         tables = [self._table(maps) for maps in ([source], targets, extra)]
-        self.calls.append([KERNELS.index(kernel), self.weight_size, *tables, len(source), size.height, size.width, option, flag])
+        self.calls.append(
+            [KERNELS.index(kernel), self.weight_size, *tables, len(source), size.height, size.width, option, flag]
+        )
         if weights is not None:
             self.weights.append(weights.ravel())
             self.weight_size += weights.size

@@ -60,7 +60,12 @@ def pool_windows(call: Call) -> None:
     """ASPool of square windows whose side is `option`."""
     width, factor, rows = call.width, call.option, call.height // call.option
     room = (vectors(call.height * width) + 4) * LANES
-    shares, line, small, spare = call.memory, pointer(call.memory, room), pointer(call.memory, 2 * room), pointer(call.memory, 3 * room)
+    shares, line, small, spare = (
+        call.memory,
+        pointer(call.memory, room),
+        pointer(call.memory, 2 * room),
+        pointer(call.memory, 3 * room),
+    )
     logits, pooled = pointer(call.memory, 5 * room), rows * width // factor
     _logits(call, logits)
     for row in range(rows):

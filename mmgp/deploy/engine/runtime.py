@@ -24,7 +24,9 @@ class PoseEngine:
         self.input_shape, self.output_shape = (3, height, width), (len(card.keypoints), height // 4, width // 4)
         backend = EngineBackend()
         image = backend.allocate(*self.input_shape)
-        self.plan = backend.finish(image, PoseNetwork(backend, card.architecture, weights).heatmaps(image, len(card.keypoints)))
+        self.plan = backend.finish(
+            image, PoseNetwork(backend, card.architecture, weights).heatmaps(image, len(card.keypoints))
+        )
         self._own = threading.local()
         self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
 

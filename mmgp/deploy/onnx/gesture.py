@@ -9,7 +9,7 @@ import onnx
 
 from mmgp.core.architecture import CBAM_KERNEL, CBAM_RATIO, LITE_TRUNK, PAPER_TRUNK
 from mmgp.core.cards import GestureCard
-from mmgp.deploy.onnx.graph import Graph
+from mmgp.deploy.onnx.graph import Graph, described
 from mmgp.deploy.weights import Conv, Weights
 
 
@@ -32,11 +32,15 @@ class _GestureGraph(Graph):
         return self.node("Gemm", x, *self.weights.conv(name, (outputs, inputs)), transB=1)
 
     def _convolve(self, layer: int, outputs: int, stride: tuple[int, int, int]) -> None:
-        weight, bias = self.weights.conv(f"backbone.{layer}.0", (outputs, self.channels, 3, 3, 3), f"backbone.{layer}.1")
+        weight, bias = self.weights.conv(
+            f"backbone.{layer}.0", (outputs, self.channels, 3, 3, 3), f"backbone.{layer}.1"
+        )
         triples = np.arange(0, self.frames, stride[0])[:, None] + np.arange(3)
         padded = self.node("Pad", self._by_frame(), [0, 1, 0, 0, 1, 0])
         stacked = self._merged(self.node("Gather", padded, triples.ravel().tolist(), axis=1), 3 * self.channels)
-        self.x = self.node("Relu", self.conv(stacked, Conv(weight.swapaxes(1, 2).reshape(outputs, -1, 3, 3), bias), stride[1:]))
+        self.x = self.node(
+            "Relu", self.conv(stacked, Conv(weight.swapaxes(1, 2).reshape(outputs, -1, 3, 3), bias), stride[1:])
+        )
         self.channels, self.frames = outputs, len(triples)
         self.height, self.width = -(-self.height // stride[1]), -(-self.width // stride[2])
 
@@ -75,27 +79,42 @@ class _GestureGraph(Graph):
             return tensor.reshape(4, hidden, *shape)[[0, 3, 1, 2]].reshape(1, 4 * hidden, *shape)
 
         bias = np.concatenate([gates("bias_ih"), gates("bias_hh")], axis=1)
-        states = self.node("LSTM", steps, gates("weight_ih", inputs), gates("weight_hh", hidden), bias, hidden_size=hidden)
+        states = self.node(
+            "LSTM", steps, gates("weight_ih", inputs), gates("weight_hh", hidden), bias, hidden_size=hidden
+        )
         return self.node("Squeeze", states, [1])
 
     def _lstm(self) -> tuple[str, int]:
         parts = self.card.architecture
         if parts.trunk == "lite":
-            norm = (self.weights.take(f"cls_head.pooled_norm.{part}", self.channels) for part in ("weight", "bias", "running_mean", "running_var"))
-            self.x, self.height, self.width = self.node("BatchNormalization", self.node("GlobalMaxPool", self.x), *norm), 1, 1
+            norm = (
+                self.weights.take(f"cls_head.pooled_norm.{part}", self.channels)
+                for part in ("weight", "bias", "running_mean", "running_var")
+            )
+            self.x, self.height, self.width = (
+                self.node("BatchNormalization", self.node("GlobalMaxPool", self.x), *norm),
+                1,
+                1,
+            )
         steps, size = self.node("Transpose", self._by_frame(), perm=[1, 0, 2]), self.channels * self.height * self.width
         for layer in range(parts.lstm_layers):
             steps, size = self._lstm_layer(steps, layer, size), parts.hidden
         last = self.node("Gather", steps, self.frames - 1, axis=0)
         if parts.bottleneck:
-            return self.node("Relu", self._linear(last, "cls_head.bottleneck.0", parts.bottleneck, size)), parts.bottleneck
+            return self.node(
+                "Relu", self._linear(last, "cls_head.bottleneck.0", parts.bottleneck, size)
+            ), parts.bottleneck
         return last, size
 
     def head(self) -> str:
         if self.card.architecture.lstm_layers:
             features, size = self._lstm()
         else:
-            by_channel = self.node("Transpose", self.node("Reshape", self.x, [-1, self.frames, self.channels, self.height * self.width]), perm=[0, 2, 1, 3])
+            by_channel = self.node(
+                "Transpose",
+                self.node("Reshape", self.x, [-1, self.frames, self.channels, self.height * self.width]),
+                perm=[0, 2, 1, 3],
+            )
             features, size = self.node("Flatten", by_channel), self.channels * self.frames * self.height * self.width
         return self._linear(features, "cls_head.classifier", len(self.card.classes), size)
 
@@ -107,4 +126,4 @@ def gesture_graph(card: GestureCard, weights: Weights) -> onnx.ModelProto:
         graph.cbam()
     logits = graph.head()
     weights.require_all_used()
-    return graph.model(card, {"clips": card.input_shape, "logits": (len(card.classes),)}, logits)
+    return described(graph.model({"clips": card.input_shape, "logits": (len(card.classes),)}, logits), card)

@@ -1,6 +1,6 @@
 """Collecting the nodes of an ONNX graph."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,9 @@ class Graph:
 
     def several(self, kind: str, count: int, *inputs: Any, **attributes: Any) -> list[str]:
         outputs = [f"{kind}{len(self.nodes)}_{index}" for index in range(count)]
-        self.nodes.append(helper.make_node(kind, [self._named(value) for value in inputs], outputs, outputs[0], **attributes))
+        self.nodes.append(
+            helper.make_node(kind, [self._named(value) for value in inputs], outputs, outputs[0], **attributes)
+        )
         return outputs
 
     def node(self, kind: str, *inputs: Any, **attributes: Any) -> str:
@@ -40,15 +42,19 @@ class Graph:
         """Padded by half the kernel."""
         kernel = conv.weight.shape[2:]
         pads = [side // 2 for side in kernel] * 2
-        return self.node("Conv", x, *conv, kernel_shape=kernel, pads=pads, strides=strides or [1] * len(kernel), group=groups)
+        return self.node(
+            "Conv", x, *conv, kernel_shape=kernel, pads=pads, strides=strides or [1] * len(kernel), group=groups
+        )
 
-    def model(self, card: cards.Card, shapes: dict[str, Sequence[int]], result: str) -> onnx.ModelProto:
+    def model(self, shapes: Mapping[str, Sequence[int]], result: str) -> onnx.ModelProto:
         """`shapes` names the input and then the output, without their batch axis."""
-        ends = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape]) for name, shape in shapes.items()]
+        ends = [
+            helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])
+            for name, shape in shapes.items()
+        ]
         nodes = [*self.nodes, helper.make_node("Identity", [result], [ends[1].name])]
-        graph = helper.make_graph(nodes, card.task, ends[:1], ends[1:], self.constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=_IR_VERSION)
-        return described(model, card)
+        graph = helper.make_graph(nodes, "mmgp", ends[:1], ends[1:], self.constants)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=_IR_VERSION)
 
 
 def described(model: onnx.ModelProto, card: cards.Card) -> onnx.ModelProto:

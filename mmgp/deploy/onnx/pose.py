@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 
 from mmgp.core.cards import PoseCard
-from mmgp.deploy.onnx.graph import Graph
+from mmgp.deploy.onnx.graph import Graph, described
 from mmgp.deploy.pose_network import Activation, PoseNetwork
 from mmgp.deploy.weights import Conv, Floats, Weights
 
@@ -61,13 +61,17 @@ class OnnxBackend(Graph):
     def concat(self, parts: Sequence[Map]) -> Map:
         if len(parts) == 1:
             return parts[0]
-        return replace(parts[0], name=self.node("Concat", *(x.name for x in parts), axis=1), channels=sum(map(len, parts)))
+        return replace(
+            parts[0], name=self.node("Concat", *(x.name for x in parts), axis=1), channels=sum(map(len, parts))
+        )
 
     def interleave(self, parts: Sequence[Map]) -> Map:
         """Stacking the parts' planes on top of each other is a shuffle."""
         if len(parts) == 1:
             return parts[0]
-        return self._map(self.node("Concat", *(x.name for x in parts), axis=2), sum(map(len, parts)), parts[0].height, parts[0].width)
+        return self._map(
+            self.node("Concat", *(x.name for x in parts), axis=2), sum(map(len, parts)), parts[0].height, parts[0].width
+        )
 
     def relu(self, x: Map) -> Map:
         return self._apply("Relu", x)
@@ -83,7 +87,10 @@ class OnnxBackend(Graph):
         return self._convolve(x, conv, stride, len(x))
 
     def stem(self, image: Map, first: Conv, left: Conv, expand: Conv, right: Conv) -> tuple[Map, Map]:
-        halves = [self.relu(self._convolve(image, Conv(*half), 2)) for half in zip(*(np.split(part, 2) for part in first), strict=True)]
+        halves = [
+            self.relu(self._convolve(image, Conv(*half), 2))
+            for half in zip(*(np.split(part, 2) for part in first), strict=True)
+        ]
         return self.depthwise(halves[0], left, 2), self.depthwise(self.pointwise(halves[1], expand, "relu"), right, 2)
 
     def gated_depthwise(self, x: Map, gate: Map, convs: Sequence[Conv]) -> Map:
@@ -104,12 +111,16 @@ class OnnxBackend(Graph):
         scores = self._map(self.node("MatMul", logits[None], flat), 1, x.height, x.width)
         peaks = replace(like, name=self.node("MaxPool", scores.name, **window), channels=1)
         powers = self._apply("Exp", self._with_upsampled("Sub", scores, peaks))
-        weighted, total = (self.node("AveragePool", y.name, **window) for y in (self._apply("Mul", x, powers.name), powers))
+        weighted, total = (
+            self.node("AveragePool", y.name, **window) for y in (self._apply("Mul", x, powers.name), powers)
+        )
         return replace(like, name=self.node("Div", weighted, total), channels=len(x))
 
     def _line_means(self, x: Map) -> tuple[str, str]:
         """(B, C, H, 1) and (B, C, 1, W)."""
-        return self.node("MatMul", x.name, np.full((x.width, 1), 1 / x.width)), self.node("ReduceMean", x.name, axes=[2])
+        return self.node("MatMul", x.name, np.full((x.width, 1), 1 / x.width)), self.node(
+            "ReduceMean", x.name, axes=[2]
+        )
 
     def _plane_gate(self, x: Map, axis: int, mean: str, conv: Conv, plane: tuple[int, int]) -> str:
         planes = [self._shaped(y, 1, *plane) for y in (self.node("ReduceMax", x.name, axes=[axis]), mean)]
@@ -144,13 +155,22 @@ class OnnxBackend(Graph):
     def attend(self, x: Map, squeeze: Conv, rows: Conv, columns: Conv) -> Map:
         x, gates = self.relu(x), []
         for means, conv, shape in zip(self._line_means(x), (rows, columns), ((x.height, 1), (1, x.width)), strict=True):
-            hidden = self.node("HardSwish", self.conv(self._shaped(means, len(x), -1), Conv(squeeze.weight[..., 0], squeeze.bias)))
-            gates.append(self._shaped(self.node("Sigmoid", self.conv(hidden, Conv(conv.weight[..., 0], conv.bias))), len(x), *shape))
+            hidden = self.node(
+                "HardSwish", self.conv(self._shaped(means, len(x), -1), Conv(squeeze.weight[..., 0], squeeze.bias))
+            )
+            gates.append(
+                self._shaped(
+                    self.node("Sigmoid", self.conv(hidden, Conv(conv.weight[..., 0], conv.bias))), len(x), *shape
+                )
+            )
         return self._apply("Mul", x, self._outer("Mul", gates[0], gates[1], x))
 
 
 def pose_graph(card: PoseCard, weights: Weights) -> onnx.ModelProto:
     assert card.architecture is not None
     backend, (width, height) = OnnxBackend(), card.input_size
-    result = PoseNetwork(backend, card.architecture, weights).heatmaps(Map("crops", 3, height, width), len(card.keypoints))
-    return backend.model(card, {"crops": (3, height, width), "heatmaps": (len(result), result.height, result.width)}, result.name)
+    result = PoseNetwork(backend, card.architecture, weights).heatmaps(
+        Map("crops", 3, height, width), len(card.keypoints)
+    )
+    shapes = {"crops": card.input_shape, "heatmaps": (len(result), result.height, result.width)}
+    return described(backend.model(shapes, result.name), card)

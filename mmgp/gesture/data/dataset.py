@@ -73,7 +73,14 @@ class GestureDataset(SeededSamples, BaseDataset):
         ann_file: str | None = None,
         **stock: Any,
     ) -> None:
-        self.split, self.per_class, self.seed, self.symmetric, self.fps, self.strict = split, per_class, seed, symmetric, fps, strict
+        self.split, self.per_class, self.seed, self.symmetric, self.fps, self.strict = (
+            split,
+            per_class,
+            seed,
+            symmetric,
+            fps,
+            strict,
+        )
         self.classes = [str(name) for name in classes or []]
         self.list_file = Path(data_root, ann_file) if ann_file else None
         # Always test_mode: without it, BaseDataset swaps a sample that fails for another.
@@ -109,10 +116,14 @@ class GestureDataset(SeededSamples, BaseDataset):
             if label is None
         ]
         if not counts or (not labels and self.split != "test"):
-            problems.append(Problem(f"{self.source}: no labelled clips: it needs lists, or one folder of clips for each class"))
+            problems.append(
+                Problem(f"{self.source}: no labelled clips: it needs lists, or one folder of clips for each class")
+            )
         elif labels:
             problems += [
-                Problem(f"{self.source}: the class {name!r} is empty in the {self.split} split", fatal=self.split == "train")
+                Problem(
+                    f"{self.source}: the class {name!r} is empty in the {self.split} split", fatal=self.split == "train"
+                )
                 for label, name in enumerate(self.classes)
                 if label not in labels.values()
             ]
@@ -122,7 +133,11 @@ class GestureDataset(SeededSamples, BaseDataset):
         mirrored = mirror_labels(self.classes, self.symmetric)
         return [
             {"video_id": clip.id, "filename": clip.path}
-            | ({} if (label := labels.get(clip.label or "")) is None else {"label": label, "mirror_label": mirrored[label]})
+            | (
+                {}
+                if (label := labels.get(clip.label or "")) is None
+                else {"label": label, "mirror_label": mirrored[label]}
+            )
             for clip in listing.clips
         ]
 

@@ -11,7 +11,15 @@ from mmgp.core.problems import Problem
 from mmgp.core.video import VIDEO_SUFFIXES
 from mmgp.gesture.data.listing import Clip, Listing
 
-_SPLIT_NAMES = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test", "testing": "test"}
+_SPLIT_NAMES = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -36,7 +44,9 @@ def _collect(folder: Path, label: str | None, root: Path, listing: Listing) -> N
         elif is_video or path.is_dir():
             listing.problems.append(Problem(f"{path}: an empty clip"))
         else:
-            listing.problems.append(Problem(f"{path}: not a video or a folder of frames, so it is left out", fatal=False))
+            listing.problems.append(
+                Problem(f"{path}: not a video or a folder of frames, so it is left out", fatal=False)
+            )
 
 
 def _is_frame_folder(folder: Path) -> bool:

@@ -37,5 +37,7 @@ class Listing:
             held_out = max(len(drawn) > 1, round(len(drawn) * HELD_OUT_SHARE))
             kept.update(drawn[:held_out] if part == "val" else drawn[held_out:])
             if per_class and len(drawn) < per_class:
-                self.problems.append(Problem(f"{self.source}: {label!r} has {len(drawn)} clips, not {per_class}", fatal=False))
+                self.problems.append(
+                    Problem(f"{self.source}: {label!r} has {len(drawn)} clips, not {per_class}", fatal=False)
+                )
         self.clips = [clip for clip in self.clips if clip.id in kept]

@@ -36,13 +36,20 @@ def find_lists(root: Path) -> dict[str, Path]:
         for name in sorted(name for name in os.listdir(place) if name.lower().endswith((".csv", ".tsv", ".txt"))):
             if not is_hidden(name) and (kinds := ["".join(match) for match in _KIND.findall(name.lower())]):
                 found.append((min(kinds, key=lambda kind: kind == "labels"), place / name))
-    found.sort(key=lambda entry: (entry[1].suffix == ".txt", "answers" not in entry[1].name, "_videos" in entry[1].name))
+    found.sort(
+        key=lambda entry: (entry[1].suffix == ".txt", "answers" not in entry[1].name, "_videos" in entry[1].name)
+    )
     home = next((path.parent for kind, path in found if kind == "train"), None)
     found.sort(key=lambda entry: entry[1].parent != home)
     lists = dict(reversed(found))
     for kind, path in found:
         best = lists[kind]
-        if path != best and (path.parent, path.suffix) == (best.parent, best.suffix) and kind != "test" and "_videos" not in path.name:
+        if (
+            path != best
+            and (path.parent, path.suffix) == (best.parent, best.suffix)
+            and kind != "test"
+            and "_videos" not in path.name
+        ):
             raise UserError(f"{path.parent}: both {best.name} and {path.name} could be the {kind} list; move one away")
     return lists if lists.keys() - {"labels"} else {}
 
@@ -58,19 +65,27 @@ def read_class_names(path: Path) -> list[str]:
 
 def _header(cells: list[str]) -> tuple[int, int | None] | None:
     names = [name_key(cell.replace("_", " ")) for cell in cells]
-    clip, label = (next((names.index(name) for name in known if name in names), None) for known in (_ID_COLUMNS, _LABEL_COLUMNS))
+    clip, label = (
+        next((names.index(name) for name in known if name in names), None) for known in (_ID_COLUMNS, _LABEL_COLUMNS)
+    )
     return None if clip is None else (clip, label)
 
 
 def _named_rows(rows: list[Row], path: Path) -> list[tuple[int, str, str]]:
-    start, columns = next(((i + 1, found) for i, (_, cells) in enumerate(rows[:10]) if (found := _header(cells))), (0, None))
+    start, columns = next(
+        ((i + 1, found) for i, (_, cells) in enumerate(rows[:10]) if (found := _header(cells))), (0, None)
+    )
     width = len(rows[0][1])
     if columns is None and width > 2:
         raise UserError(f"{path}: has {width} columns but no header that names `video_id` and `label`")
     if columns and columns[1] is None and width == 2:
         columns = columns[0], 1 - columns[0]
     clip, label = columns or (0, 1 if width == 2 else None)
-    return [(line, cells[clip], "" if label is None else cells[label]) for line, cells in rows[start:] if _header(cells) is None]
+    return [
+        (line, cells[clip], "" if label is None else cells[label])
+        for line, cells in rows[start:]
+        if _header(cells) is None
+    ]
 
 
 def _indexed_rows(rows: list[Row], path: Path, classes: list[str]) -> list[tuple[int, str, str]]:
@@ -107,7 +122,9 @@ def read_list(path: Path, classes: list[str] | None = None) -> Listing:
     for line, clip, label in entries:
         clip = clip[:-2] if clip.endswith(".0") and clip[:-2].isdigit() else clip.replace("\\", "/")
         if spellings and not spelled.get(label):
-            listing.problems.append(Problem(f"{path}: line {line}: " + (f"unknown label {label!r}" if label else "no label")))
+            listing.problems.append(
+                Problem(f"{path}: line {line}: " + (f"unknown label {label!r}" if label else "no label"))
+            )
         elif not clip or clip in seen:
             listing.problems.append(Problem(f"{path}: line {line}: " + (f"duplicate id {clip}" if clip else "no id")))
         else:

@@ -22,13 +22,17 @@ class LoadClip(BaseTransform):
         shift: Move at random by up to this share of the size.
     """
 
-    def __init__(self, clip_shape: tuple[int, int, int], jitter: bool = False, zoom: float = 0, shift: float = 0) -> None:
+    def __init__(
+        self, clip_shape: tuple[int, int, int], jitter: bool = False, zoom: float = 0, shift: float = 0
+    ) -> None:
         self.frames, self.size = clip_shape[0], np.array(clip_shape[1:])
         self.sample, self.zoom, self.shift = jittered_frames if jitter else spread_frames, zoom, shift
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         zoomed = np.rint(self.size * np.random.uniform(1 - self.zoom, 1 + self.zoom, 2)).astype(int)
-        clip = read_clip(results["filename"], lambda count: self.sample(count, self.frames), tuple(zoomed[::-1].tolist()))
+        clip = read_clip(
+            results["filename"], lambda count: self.sample(count, self.frames), tuple(zoomed[::-1].tolist())
+        )
         if self.zoom or self.shift:
             corner = np.rint((zoomed - self.size) / 2 + self.size * np.random.uniform(-self.shift, self.shift, 2))
             for axis, (start, side) in enumerate(zip(corner.astype(int), self.size, strict=True), 1):
@@ -47,7 +51,9 @@ class ShadeClip(BaseTransform):
         gain, offset, gamma = np.random.uniform(-self.strength, self.strength, 3)
         table = 255 * ((1 + gain) * np.linspace(0, 1, 256) ** np.exp(gamma) + offset / 3).clip(0, 1)
         clip = results["imgs"]
-        return results | {"imgs": cv2.LUT(clip.reshape(len(clip), -1), table.round().astype(np.uint8)).reshape(clip.shape)}
+        return results | {
+            "imgs": cv2.LUT(clip.reshape(len(clip), -1), table.round().astype(np.uint8)).reshape(clip.shape)
+        }
 
 
 @TRANSFORMS.register_module()
@@ -60,4 +66,7 @@ class MirrorClip(BaseTransform):
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         if results.get("mirror_label") is None or np.random.uniform() >= self.prob:
             return results
-        return results | {"imgs": np.stack([cv2.flip(frame, 1) for frame in results["imgs"]]), "label": results["mirror_label"]}
+        return results | {
+            "imgs": np.stack([cv2.flip(frame, 1) for frame in results["imgs"]]),
+            "label": results["mirror_label"],
+        }

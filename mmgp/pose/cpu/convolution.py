@@ -30,7 +30,9 @@ def depthwise(x: Floats, weight: Floats, out: Floats, stride: int) -> None:
 
 
 @kernel
-def depthwise_backward(x: Floats, weight: Floats, grad: Floats, grad_x: Floats, grad_weight: Floats, stride: int) -> None:
+def depthwise_backward(
+    x: Floats, weight: Floats, grad: Floats, grad_x: Floats, grad_weight: Floats, stride: int
+) -> None:
     """Adds to `grad_x`, and to `grad_weight`, which has one (k, k, C) entry a sample."""
     batch, height, width, channels = x.shape
     size, pad = len(weight), len(weight) // 2
@@ -74,7 +76,9 @@ def planes_to_one(padded: Floats, weight: Floats, out: Floats) -> None:
 
 
 @kernel
-def planes_to_one_backward(padded: Floats, weight: Floats, grad: Floats, grad_padded: Floats, grad_weight: Floats) -> None:
+def planes_to_one_backward(
+    padded: Floats, weight: Floats, grad: Floats, grad_padded: Floats, grad_weight: Floats
+) -> None:
     batch, rows, columns = grad.shape
     for index in prange(batch):
         b = np.int64(index)

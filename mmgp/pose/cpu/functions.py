@@ -44,7 +44,9 @@ class Depthwise(Function):
     def backward(ctx: Any, grad: Tensor) -> Any:
         x, taps = ctx.saved_tensors
         grad_x, grad_taps = _map(*x.shape).zero_(), torch.zeros(len(x), *taps.shape)
-        convolution.depthwise_backward(*_pixels(x), *_arrays(taps), *_pixels(grad, grad_x), *_arrays(grad_taps), ctx.stride)
+        convolution.depthwise_backward(
+            *_pixels(x), *_arrays(taps), *_pixels(grad, grad_x), *_arrays(grad_taps), ctx.stride
+        )
         return grad_x, grad_taps.sum(0).permute(2, 0, 1).contiguous().unsqueeze(1), None
 
 
@@ -76,7 +78,9 @@ class SoftmaxPool(Function):
     def backward(ctx: Any, grad: Tensor) -> Any:
         x, weight, shares, out = ctx.saved_tensors
         grad_x, grad_weight = _map(*x.shape), torch.zeros(x.shape[:2])
-        pooling.softmax_pool_backward(*_pixels(x), *_arrays(weight, shares), *_pixels(out, grad, grad_x), *_arrays(grad_weight))
+        pooling.softmax_pool_backward(
+            *_pixels(x), *_arrays(weight, shares), *_pixels(out, grad, grad_x), *_arrays(grad_weight)
+        )
         return grad_x, grad_weight.sum(0), None
 
 
@@ -97,7 +101,9 @@ class MaxAndMean(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> tuple[Tensor, ...]:
         batch, channels, height, width = x.shape
-        planes = tuple(torch.empty(batch, 2, *size) for size in ((height, width), (width, channels), (height, channels)))
+        planes = tuple(
+            torch.empty(batch, 2, *size) for size in ((height, width), (width, channels), (height, channels))
+        )
         pooling.max_and_mean(*_pixels(x), *_arrays(*planes))
         ctx.save_for_backward(x, *planes)
         return planes
@@ -196,4 +202,6 @@ class Interleave(Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
-        return tuple(grad[:, index :: ctx.count].contiguous(memory_format=torch.channels_last) for index in range(ctx.count))
+        return tuple(
+            grad[:, index :: ctx.count].contiguous(memory_format=torch.channels_last) for index in range(ctx.count)
+        )

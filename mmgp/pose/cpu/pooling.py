@@ -60,7 +60,9 @@ def softmax_pool_backward(
                     pixel, dot = corner + y * width + z, splat(0.0)
                     for c in range(0, channels, LANES):
                         n = channels - c
-                        dot += (load(x, pixel * channels + c, n) - load(out, window_at + c, n)) * load(grad, window_at + c, n)
+                        dot += (load(x, pixel * channels + c, n) - load(out, window_at + c, n)) * load(
+                            grad, window_at + c, n
+                        )
                     grad_logits[y, z] = lane_sum(dot) * shares[pixel]
             for c in range(0, channels, LANES):
                 n = channels - c
@@ -123,7 +125,14 @@ def max_and_mean(x: Floats, over_c: Floats, over_h: Floats, over_w: Floats) -> N
 
 @kernel
 def max_and_mean_backward(
-    x: Floats, over_c: Floats, over_h: Floats, over_w: Floats, grad_c: Floats, grad_h: Floats, grad_w: Floats, grad_x: Floats
+    x: Floats,
+    over_c: Floats,
+    over_h: Floats,
+    over_w: Floats,
+    grad_c: Floats,
+    grad_h: Floats,
+    grad_w: Floats,
+    grad_x: Floats,
 ) -> None:
     """Tied maxima share their gradient, as in `torch.amax`. Flat image borders make ties common."""
     batch, height, width, channels = x.shape
@@ -138,7 +147,12 @@ def max_and_mean_backward(
                 ties += where_equal(load(x, origin + y * line + i, n), largest, 1.0)
             peak, even = load(grad_h, at, n) / ties, load(grad_h, at + line, n) * (1 / height)
             for y in range(height):
-                store(grad_x, origin + y * line + i, where_equal(load(x, origin + y * line + i, n), largest, peak) + even, n)
+                store(
+                    grad_x,
+                    origin + y * line + i,
+                    where_equal(load(x, origin + y * line + i, n), largest, peak) + even,
+                    n,
+                )
         for y in range(height):
             start = origin + y * line
             for c in range(0, channels, LANES):
@@ -156,4 +170,6 @@ def max_and_mean_backward(
                     ties += where_equal(load(x, at + c, channels - c, -np.inf), top, 1.0)
                 share, rest = grad_c[b, 0, y, z] / lane_sum(ties), grad_c[b, 1, y, z] / np.float32(channels)
                 for c in range(0, channels, LANES):
-                    accumulate(grad_x, at + c, where_equal(load(x, at + c, channels - c), top, share) + rest, channels - c)
+                    accumulate(
+                        grad_x, at + c, where_equal(load(x, at + c, channels - c), top, share) + rest, channels - c
+                    )

@@ -96,7 +96,9 @@ class Annotations:
             key=lambda name: hashlib.sha256(name.encode()).digest(),
         )
         held_out = set(used[: max(1, round(len(used) * HELD_OUT_SHARE))])
-        self.images = {key: image for key, image in self.images.items() if (image.file_name in held_out) == (part == "val")}
+        self.images = {
+            key: image for key, image in self.images.items() if (image.file_name in held_out) == (part == "val")
+        }
         self.instances = [instance for instance in self.instances if instance.image_id in self.images]
 
 
@@ -148,7 +150,9 @@ def read_annotations(path: PathLike) -> Annotations:
     content = validated(_File, read_json(path, _without_masks), f"{path}: not a COCO keypoints file")
     labelled = content.annotations is not None
     categories = _keypoint_categories(content.categories, path, labelled)
-    found = Annotations({image.id: image for image in content.images}, categories[0], {c.id for c in categories}, labelled)
+    found = Annotations(
+        {image.id: image for image in content.images}, categories[0], {c.id for c in categories}, labelled
+    )
     known, ids, records = {category.id for category in content.categories}, [], content.annotations or []
     for index in range(len(records)):
         raw, records[index] = records[index], None  # so that both forms are not in memory at once
@@ -164,7 +168,9 @@ def read_annotations(path: PathLike) -> Annotations:
                 found.instances.append(_instance(record, index + 1, len(found.category.names), where))
         except UserError as error:
             found.problems.append(Problem(str(error)))
-    found.problems += _duplicates([image.id for image in content.images], "image", path) + _duplicates(ids, "annotation", path)
+    found.problems += _duplicates([image.id for image in content.images], "image", path) + _duplicates(
+        ids, "annotation", path
+    )
     return found
 
 

@@ -52,7 +52,11 @@ class CocoKeypointsDataset(SeededSamples, BaseCocoStyleDataset):
     problems: tuple[Problem, ...] = ()
 
     def __init__(
-        self, skeleton: str | None = None, part: Literal["train", "val"] | None = None, strict: bool = True, **stock: Any
+        self,
+        skeleton: str | None = None,
+        part: Literal["train", "val"] | None = None,
+        strict: bool = True,
+        **stock: Any,
     ) -> None:
         self.part, self.strict, self.default_sigma = part, strict, None
         if skeleton:
@@ -108,7 +112,12 @@ class CocoKeypointsDataset(SeededSamples, BaseCocoStyleDataset):
                 if not path.is_file():
                     raise UserError(f"{path}: missing, but {Path(self.ann_file).name} lists it")
                 size = (image.width, image.height) if image.width and image.height else image_size(path)
-                self._images[image_id] = {"img_id": image_id, "img_path": str(path), "stated_size": size, "category_id": 1}
+                self._images[image_id] = {
+                    "img_id": image_id,
+                    "img_path": str(path),
+                    "stated_size": size,
+                    "category_id": 1,
+                }
             except UserError as error:
                 found.problems.append(Problem(str(error)))
         return self._images[image_id]
@@ -123,7 +132,9 @@ class CocoKeypointsDataset(SeededSamples, BaseCocoStyleDataset):
             corners = (x, width), (y, height), (x + box_width, width), (y + box_height, height)
             box = [min(max(value, 0), side - 1) for value, side in corners]
             if box[2] <= box[0] or box[3] <= box[1]:
-                found.problems.append(Problem(f"{image['img_path']}: the box {instance.box} lies outside it", fatal=False))
+                found.problems.append(
+                    Problem(f"{image['img_path']}: the box {instance.box} lies outside it", fatal=False)
+                )
                 continue
             points = instance.keypoints[labelled, :2]
             if points.min() < -1 or (points > (width + 1, height + 1)).any():
@@ -138,7 +149,9 @@ class CocoKeypointsDataset(SeededSamples, BaseCocoStyleDataset):
             if box.category_id is not None and box.category_id not in found.category_ids:
                 continue
             if box.image_id not in listed:
-                raise UserError(f"{self.bbox_file}: box {number} is on image {box.image_id}, which {self.ann_file} lacks")
+                raise UserError(
+                    f"{self.bbox_file}: box {number} is on image {box.image_id}, which {self.ann_file} lacks"
+                )
             if box.image_id in found.images and min(box.bbox[2:]) > 0 and (image := self._image(found, box.image_id)):
                 samples.append(image | _sample(number, box.corners, box.score, np.zeros((count, 2)), np.ones(count)))
         return samples

@@ -37,7 +37,9 @@ class CheckedMpiiDataset(SeededSamples, MpiiDataset):
         except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
             raise UserError(f"{self.ann_file}: not MPII annotations in MMPose's format ({error!r})") from error
         paths = dict.fromkeys(sample["img_path"] for sample in samples)
-        problems += [Problem(f"{path}: missing, but the annotations list it") for path in paths if not Path(path).is_file()]
+        problems += [
+            Problem(f"{path}: missing, but the annotations list it") for path in paths if not Path(path).is_file()
+        ]
         self.problems = tuple(problems)
         if self.strict:
             refuse_fatal(problems)
@@ -50,7 +52,9 @@ class CheckedMpiiDataset(SeededSamples, MpiiDataset):
         except Exception as error:  # SciPy reports damage in many ways
             raise UserError(f"{self.headbox_file}: missing, or not MPII's file of head boxes") from error
         if len(joints) != len(people):
-            raise UserError(f"{self.headbox_file}: has {len(joints)} head boxes for the {len(people)} people of {self.ann_file}")
+            raise UserError(
+                f"{self.headbox_file}: has {len(joints)} head boxes for the {len(people)} people of {self.ann_file}"
+            )
         wrong = [
             row
             for row, (person, own) in enumerate(zip(people, joints, strict=True), 1)

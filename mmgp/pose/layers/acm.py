@@ -15,6 +15,8 @@ class ASPool(nn.Module):
     (B, C, H, W) becomes (B, C, *size). With `adaptive=False` it is average pooling.
     """
 
+    sums_its_input = True  # for the count of MACs
+
     def __init__(self, channels: int, adaptive: bool = True) -> None:
         super().__init__()
         # No bias: a softmax cannot see one.
@@ -33,13 +35,17 @@ class ARW(nn.Module):
     cross-resolution weighting.
     """
 
-    def __init__(self, channels: Sequence[int], ratio: int = 8, adaptive: bool = True, norm_cfg: dict | None = None) -> None:
+    def __init__(
+        self, channels: Sequence[int], ratio: int = 8, adaptive: bool = True, norm_cfg: dict | None = None
+    ) -> None:
         super().__init__()
         self.channels = list(channels)
         total = sum(channels)
         norm_cfg = norm_cfg or {"type": "BN"}
         self.pools = nn.ModuleList(ASPool(count, adaptive) for count in channels[:-1])
-        self.conv1 = ConvModule(total, total // ratio, 1, norm_cfg=norm_cfg, act_cfg={"type": "HSwish" if adaptive else "ReLU"})
+        self.conv1 = ConvModule(
+            total, total // ratio, 1, norm_cfg=norm_cfg, act_cfg={"type": "HSwish" if adaptive else "ReLU"}
+        )
         self.conv2 = ConvModule(total // ratio, total, 1, norm_cfg=norm_cfg, act_cfg={"type": "Sigmoid"})
 
     def forward(self, branches: Sequence[Tensor]) -> list[Tensor]:

@@ -1,6 +1,5 @@
 """Cross-dimensional split convolution (ACW-HRNet, section 3.1): SCS and CWC."""
 
-import torch
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
@@ -17,14 +16,18 @@ class SCS(nn.Module):
             raise UserError(f"SCS cannot split {channels} channels into {groups} equal groups")
         width = channels // groups
         self.convs = nn.ModuleList(
-            ConvModule(width, width, 2 * i + 1, padding=i, groups=width, norm_cfg=norm_cfg or {"type": "BN"}, act_cfg=None)
+            ConvModule(
+                width, width, 2 * i + 1, padding=i, groups=width, norm_cfg=norm_cfg or {"type": "BN"}, act_cfg=None
+            )
             for i in range(1, groups + 1)
         )
 
     def forward(self, x: Tensor) -> Tensor:
         if len(self.convs) == 1:
             return self.convs[0](x)
-        return ops.interleave([conv(part) for conv, part in zip(self.convs, ops.split(x, len(self.convs)), strict=True)])
+        return ops.interleave(
+            [conv(part) for conv, part in zip(self.convs, ops.split(x, len(self.convs)), strict=True)]
+        )
 
 
 class CWC(nn.Module):

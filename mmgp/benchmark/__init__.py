@@ -1,0 +1,1 @@
+"""Timing our models beside stock ones, taking turns so that a noisy machine treats all alike."""

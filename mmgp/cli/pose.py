@@ -1,0 +1,79 @@
+import argparse
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from mmgp.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources", nargs="+", metavar="SOURCE", help="an image, a folder, a video, or a camera's number"
+    )
+    parser.add_argument("--model", help="a model file, ONNX or checkpoint (default: MMPose's Lite-HRNet-18)")
+    people = parser.add_mutually_exclusive_group()
+    people.add_argument(
+        "--boxes", type=Path, metavar="FILE", help="JSON: COCO results or annotations, or [[x, y, w, h]]"
+    )
+    people.add_argument("--whole-image", action="store_true", help="each frame is one person's box")
+    people.add_argument("--detector", metavar="FILE", help="an mmdet checkpoint or its export (default: RTMDet-nano)")
+    parser.add_argument("--detector-config", metavar="CONFIG", help="its mmdet config, if it is not RTMDet-nano")
+    parser.add_argument("--detector-class", metavar="NAME", help="default: person")
+    parser.add_argument("--detector-threshold", type=float, default=0.3, metavar="SCORE")
+    parser.add_argument("--detect-every", type=options.positive, default=5, metavar="FRAMES")
+    parser.add_argument(
+        "--flip", action=argparse.BooleanOptionalAction, default=False, help="flip test, at half the speed"
+    )
+    parser.add_argument(
+        "--smooth", action=argparse.BooleanOptionalAction, default=True, help="filter keypoints over time"
+    )
+    parser.add_argument(
+        "--draw", action=argparse.BooleanOptionalAction, default=True, help="write drawn images and videos"
+    )
+    parser.add_argument(
+        "--draw-threshold", type=float, default=0.3, metavar="SCORE", help="the lowest keypoint to draw"
+    )
+    parser.add_argument("--coco", action="store_true", help="also write coco_results.json")
+    options.add_prediction_arguments(parser, ("engine", "onnxruntime", "openvino", "cuda"))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mmgp.core.files import fresh_folder
+    from mmgp.predict.estimator import PoseEstimator
+    from mmgp.predict.given_boxes import GivenBoxes
+    from mmgp.predict.outputs import OutputFolder, Quit
+    from mmgp.predict.pose_files import PoseJob
+    from mmgp.predict.sources import inputs_of
+
+    folder = arguments.out_dir or fresh_folder(Path("predictions/pose"))
+    inputs = [
+        item
+        for source in arguments.sources
+        for item in inputs_of(source, arguments.live, arguments.out_dir or folder.parent)
+    ]
+    given = GivenBoxes(arguments.boxes) if arguments.boxes else None
+    names = (
+        "detector",
+        "detector_config",
+        "detector_class",
+        "detector_threshold",
+        "detect_every",
+        "flip",
+        "smooth",
+        "runtime",
+        "threads",
+    )
+    estimator = PoseEstimator(arguments.model, **{name: getattr(arguments, name) for name in names})
+    outputs = OutputFolder(folder, [arguments.boxes, *(item.path for item in inputs)])
+    job, start = (
+        PoseJob(estimator, outputs, arguments.draw, arguments.draw_threshold, arguments.show, arguments.coco),
+        time.monotonic(),
+    )
+    try:
+        with suppress(Quit):
+            job.run(inputs, given, arguments.whole_image)
+    finally:
+        if job.frames:
+            print(
+                f"{job.poses} poses in {job.frames} frames, at {job.frames / (time.monotonic() - start):.1f} a second: {folder}"
+            )

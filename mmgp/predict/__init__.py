@@ -1,0 +1,1 @@
+"""Running trained models on images, videos and cameras. With exported models, none of it imports torch."""

@@ -1,0 +1,103 @@
+"""Running GestureRecognizer over inputs, as the records of gestures.jsonl."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from mmgp.core.clips import clip_seconds, image_files
+from mmgp.core.drawing import draw_caption
+from mmgp.core.tables import name_key
+from mmgp.core.video import Video
+from mmgp.errors import UserError
+from mmgp.predict.event_scores import read_spans, score_events
+from mmgp.predict.outputs import show
+from mmgp.predict.recognizer import GestureRecognizer
+from mmgp.predict.results import RESULTS_VERSION
+from mmgp.predict.sources import Frame, Input, inputs_of
+from mmgp.predict.spotting import Event
+
+_LONGEST_CLIP = 2  # windows; a longer video is searched for events
+_CAPTION_S = 1.5
+
+
+def gesture_inputs(source: str, live: bool, skip: Path) -> list[Input]:
+    """The videos, or where there are none, each folder of frames as one clip."""
+    found = inputs_of(source, live, skip)
+    if videos := [item for item in found if item.kind != "image"]:
+        return videos
+    if Path(source).is_file():
+        raise UserError(f"{source}: a gesture needs a video or a folder of frames, not one image")
+    return [
+        Input("image", folder.name, folder)
+        for folder in dict.fromkeys(item.origin.parent for item in found)
+        if image_files(folder)
+    ]
+
+
+@dataclass
+class GestureJob:
+    recognizer: GestureRecognizer
+    mode: str = "auto"  # or "clip", or "events"
+    window: bool = False
+    truth: Path | None = None
+
+    def _is_clip(self, item: Input) -> bool:
+        if item.kind == "image" and (self.mode == "events" or self.truth):
+            raise UserError(f"{item}: events need a video, which has times")
+        if item.kind == "camera" and (self.mode == "clip" or self.truth):
+            raise UserError("a camera gives only events, and has no truth")
+        if self.mode != "auto" or item.live or self.truth:
+            return self.mode == "clip"
+        return item.kind == "image" or clip_seconds(item.origin) <= _LONGEST_CLIP * self.recognizer.window
+
+    def records(self, item: Input) -> Iterator[dict[str, Any]]:
+        common = {"version": RESULTS_VERSION, "source": str(item)}
+        if self._is_clip(item):
+            yield common | {
+                "classes": [
+                    {"label": name, "score": round(score, 4)} for name, score in self.recognizer.classify(item.origin)
+                ]
+            }
+            return
+        spans = read_spans(self.truth, lambda: [frame.time for frame in Video(item.origin)]) if self.truth else []
+        events: list[Event] = []
+        seconds = 0.0
+
+        def on_frame(frame: Frame) -> None:
+            nonlocal seconds
+            seconds = frame.time or 0
+            progress.update()
+            if self.window:
+                image = np.array(frame.image[:, :: -1 if item.kind == "camera" else 1])
+                if events and seconds - events[-1].reported < _CAPTION_S:
+                    draw_caption(image, f"{events[-1].label} {events[-1].confidence:.2f}")
+                show(image, wait=False)
+
+        with tqdm(
+            total=Video(item.origin).stated_frames or None if item.path else None,
+            unit="frame",
+            disable=None,
+            leave=False,
+        ) as progress:
+            for event in self.recognizer.events_in(item.frames(), on_frame):
+                events.append(event)
+                yield common | {
+                    name: value if name == "label" else round(value, 3) for name, value in asdict(event).items()
+                }
+        if self.truth:
+            yield common | {"scores": self._scores(events, spans, seconds)}
+
+    def _scores(self, events: list[Event], spans: list, seconds: float) -> dict[str, Any]:
+        known, background = (
+            set(map(name_key, names)) for names in (self.recognizer.card.classes, self.recognizer.background)
+        )
+        scores = score_events(
+            events, [span for span in spans if name_key(span.label) not in background], max(seconds, 1e-3)
+        )
+        return scores | {
+            "labels_that_the_model_lacks": sorted({span.label for span in spans if name_key(span.label) not in known})
+        }

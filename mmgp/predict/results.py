@@ -1,0 +1,68 @@
+"""What PoseEstimator gives for a frame."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mmgp.core.cards import PoseCard
+from mmgp.core.drawing import draw_caption, draw_skeleton
+from mmgp.core.images import Pixels
+
+RESULTS_VERSION = 1
+
+
+@dataclass
+class Person:
+    box: np.ndarray  # left, top, right, bottom
+    box_score: float
+    keypoints: np.ndarray  # (K, 2), in the upright image's pixels
+    scores: np.ndarray  # (K,): each heatmap's peak
+    track_id: int | None = None
+
+
+@dataclass
+class PoseResult:
+    source: str
+    frame: int
+    time: float | None
+    people: list[Person]
+    image: Pixels = field(repr=False)
+    card: PoseCard = field(repr=False)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.card.keypoints
+
+    def as_data(self) -> dict[str, Any]:
+        """One line of poses.jsonl."""
+        people = [
+            {
+                "track_id": person.track_id,
+                "box": person.box.astype(float).round(2).tolist(),
+                "box_score": round(person.box_score, 4),
+                "keypoints": {
+                    name: {"x": round(x, 2), "y": round(y, 2), "score": round(score, 4)}
+                    for name, (x, y), score in zip(
+                        self.names, person.keypoints.tolist(), person.scores.tolist(), strict=True
+                    )
+                },
+            }
+            for person in self.people
+        ]
+        time = None if self.time is None else round(self.time, 4)
+        return {"version": RESULTS_VERSION, "source": self.source, "frame": self.frame, "time": time, "people": people}
+
+    def draw(self, threshold: float = 0.3, mirrored: bool = False) -> Pixels:
+        """A copy of the image, with the keypoints that score above `threshold`."""
+        image = self.image.copy()
+        for person in self.people:
+            draw_skeleton(
+                image, person.keypoints, person.scores > threshold, self.card.skeleton, self.card.flip_indices
+            )
+        image = np.ascontiguousarray(image[:, ::-1]) if mirrored else image
+        for person in self.people:
+            if person.track_id is not None:
+                left, top, right, _ = person.box.tolist()
+                draw_caption(image, str(person.track_id), image.shape[1] - right if mirrored else left, top)
+        return image
