@@ -72,11 +72,13 @@ def check_dataset(cfg: Config, sheet: Path) -> dict[str, Any]:
             if not loader or (split == "test" and loader == cfg.get("val_dataloader")):
                 continue
             settings = innermost(loader.dataset)
-            lenient = {"strict": False} if hasattr(DATASETS.get(settings.type), "problems") else {}
+            lenient = {"strict": False} if hasattr(DATASETS.get(f"{cfg.default_scope}.{settings.type}"), "problems") else {}
             try:
                 datasets[split] = DATASETS.build({**settings, **lenient})
             except UserError as error:
                 problems.append(Problem(str(error)))
+        if getattr(datasets.get("test"), "source", 0) == getattr(datasets.get("val"), "source", 1):
+            del datasets["test"]  # it only stands in for a missing one
         problems += _listing_problems(datasets) + task.inspect(datasets, thorough=True)
         drawn = "train" in datasets and _draw_sheet(task, datasets["train"], sheet)
     return {

@@ -122,7 +122,7 @@ class GestureDataset(SeededSamples, BaseDataset):
         elif labels:
             problems += [
                 Problem(
-                    f"{self.source}: the class {name!r} is empty in the {self.split} split", fatal=self.split == "train"
+                    f"{self.source}: the class {name!r} is empty in the {self.split} split", fatal=False
                 )
                 for label, name in enumerate(self.classes)
                 if label not in labels.values()

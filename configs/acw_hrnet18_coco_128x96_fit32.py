@@ -1,0 +1,11 @@
+# A check of the whole chain: fit 32 people, with no augmentation but flips, and score the same 32.
+_base_ = "acw_hrnet18_coco_128x96_quick.py"
+
+people = dict(ann_file="annotations/person_keypoints_train2017.json", data_prefix=dict(img="train2017"), indices=32)
+pipeline = [step for step in _base_.train_dataloader.dataset.pipeline if step["type"] != "RandomBBoxTransform"]
+train_dataloader = dict(dataset=dict(people, pipeline=pipeline))
+val_dataloader = test_dataloader = dict(dataset=people)
+
+train_cfg = dict(max_epochs=150, val_interval=50)
+_base_.param_scheduler[0].end = 150
+default_hooks = dict(checkpoint=dict(interval=50))

@@ -1,0 +1,96 @@
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
+settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=50)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["MMGP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("MMGP_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("MMGP_TEST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def figures(tmp_path_factory):
+    """12 people to train on, and 7 to test."""
+    from mmgp.samples.figures import write_figures
+
+    write_figures(root := tmp_path_factory.mktemp("figures"), train=8, val=5)
+    return root
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    from mmgp.samples.gestures import write_gestures
+
+    write_gestures(root := tmp_path_factory.mktemp("clips"), train=2, val=1)
+    return root
+
+
+@pytest.fixture(scope="session")
+def pose_checkpoint(figures, tmp_path_factory):
+    from support import POSE, run, small_pose
+
+    folder = tmp_path_factory.mktemp("pose_run")
+    assert (
+        run("train", POSE, "--epochs", 10, "--tensorboard", *small_pose(figures, folder, "train_cfg.val_interval=10"))
+        == 0
+    )
+    return folder / "epoch_10.pth"
+
+
+@pytest.fixture(scope="session")
+def gesture_checkpoint(clips, tmp_path_factory):
+    from support import GESTURE, run, small_gesture
+
+    folder = tmp_path_factory.mktemp("gesture_run")
+    assert run("train", GESTURE, "--epochs", 3, *small_gesture(clips, folder)) == 0
+    return folder / "epoch_3.pth"
+
+
+@pytest.fixture
+def server():
+    """Serves `files` on loopback. It drops the connection after each number of bytes in `cuts`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            content = httpd.files.get(self.path[1:])
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if httpd.ranges else 0
+            httpd.requests.append((self.path[1:], start))
+            if content is None:
+                return self.send_error(404)
+            self.send_response(416 if start >= len(content) else 206 if start else 200)
+            self.send_header("Content-Length", str(len(content[start:])))
+            if start >= len(content):
+                self.send_header("Content-Range", f"bytes */{len(content)}")
+            self.end_headers()
+            self.wfile.write(content[start:][: httpd.cuts.pop(0) if httpd.cuts else None])
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
+        httpd.files, httpd.requests, httpd.cuts, httpd.ranges = {}, [], [], True
+        httpd.url = f"http://127.0.0.1:{httpd.server_port}"
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        yield httpd
+        httpd.shutdown()

@@ -1,0 +1,103 @@
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import POSE, read_json, refusal, run, small_pose
+
+from mmgp.pose.data.coco import CocoKeypointsDataset
+from mmgp.pose.scoring import SubsetCocoMetric
+
+VAL = "annotations/person_keypoints_val2017.json"
+
+
+def score(metric, dataset, noise):
+    metric.dataset, metric.dataset_meta = dataset, dataset.metainfo
+    for sample in map(dataset.get_data_info, range(len(dataset))):
+        rng = np.random.default_rng(int(sample["keypoints"].sum()))
+        points = sample["keypoints"] + rng.normal(0, noise, (1, 17, 2))
+        predicted = {"keypoints": points, "keypoint_scores": rng.uniform(0.3, 1, (1, 17))}
+        metric.process(
+            [], [{"id": sample["id"], "img_id": sample["img_id"], "pred_instances": predicted, "gt_instances": {}}]
+        )
+    return metric.evaluate(len(dataset))
+
+
+def test_real_scores_equal_the_stock_metrics(real_data):
+    from mmpose.datasets import CocoDataset
+    from mmpose.evaluation import CocoMetric
+
+    where = {
+        "data_root": str(real_data / "coco"),
+        "ann_file": VAL,
+        "data_prefix": {"img": "val2017"},
+        "test_mode": True,
+    }
+    ours = score(SubsetCocoMetric(), CocoKeypointsDataset(skeleton="coco", **where), noise=5)
+    assert ours == pytest.approx(score(CocoMetric(str(real_data / "coco" / VAL)), CocoDataset(**where), noise=5))
+    assert 0.2 < ours["coco/AP"] < 0.9
+
+
+def test_perfect_poses_on_a_part_of_the_data_score_one(figures):
+    dataset = CocoKeypointsDataset(
+        skeleton="coco", data_root=str(figures), ann_file=VAL, data_prefix={"img": "val2017"}, indices=2
+    )
+    assert score(SubsetCocoMetric(), dataset, noise=0)["coco/AP"] == 1
+
+
+@pytest.fixture
+def boxes(figures):
+    people = read_json(figures / VAL)["annotations"]
+    Path("boxes.json").write_text(
+        json.dumps([{"image_id": p["image_id"], "category_id": 1, "bbox": p["bbox"], "score": 0.9} for p in people])
+    )
+    return "boxes.json"
+
+
+def test_each_score_names_its_boxes_and_flip(figures, pose_checkpoint, boxes):
+    assert (
+        run(
+            "test",
+            POSE,
+            pose_checkpoint,
+            "--out",
+            "a.json",
+            "--show-dir",
+            "drawn",
+            "--interval",
+            4,
+            *small_pose(figures, "run"),
+        )
+        == 0
+    )
+    assert {name.rpartition("/")[0] for name in read_json("a.json")} == {"gt_boxes/flip", "gt_boxes/flip/coco"}
+    assert len(list(Path("drawn").iterdir())) == 2
+    options = small_pose(figures, "run", "model.test_cfg.flip_test=False")
+    assert run("test", POSE, pose_checkpoint, "--out", "b.json", "--boxes", boxes, *options) == 0
+    assert {name.rpartition("/")[0] for name in read_json("b.json")} == {"detector_boxes/no_flip/coco"}
+
+
+def test_test_dev_needs_boxes_and_writes_a_submission(figures, pose_checkpoint, boxes, capsys):
+    shutil.copytree(figures / "val2017", "data/test2017")
+    Path("data/annotations").mkdir()
+    listing = {"images": read_json(figures / VAL)["images"], "categories": [{"id": 1, "name": "person"}]}
+    Path("data/annotations/image_info_test-dev2017.json").write_text(json.dumps(listing))
+    command = "test", "acw_hrnet18_coco_384x288_testdev", pose_checkpoint, *small_pose("data", "run")
+    assert "--boxes" in refusal(capsys, *command)
+    assert run(*command, "--boxes", boxes) == 0
+    name = "person_keypoints_test-dev2017_acwhrnet_results"
+    results = json.loads(zipfile.ZipFile(f"run/{name}.zip").read(f"{name}.json"))
+    assert [(sorted(r), len(r["keypoints"])) for r in results] == [
+        (["category_id", "image_id", "keypoints", "score"], 51)
+    ] * 7
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [("model.test_cfg.shift_heatmap=False", "needs shift_heatmap=True"), ("model.head.decoder.type=UDPHeatmap", "use_udp=True"),
+     ("model.backbone.ca=False", "was trained with architecture"), ("input_size=100,100", "multiples of 32")],
+)  # fmt: skip
+def test_settings_that_would_be_silently_wrong(figures, pose_checkpoint, capsys, option, message):
+    assert message in refusal(capsys, "test", POSE, pose_checkpoint, *small_pose(figures, "run", option))

@@ -1,0 +1,110 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import GESTURE, gesture_card, read_lines, refusal, run, small_gesture
+
+from mmgp import GestureRecognizer
+from mmgp.errors import UserError
+from mmgp.predict.event_scores import Span, read_spans, score_events
+from mmgp.predict.spotting import Event, Spotter
+from mmgp.samples.gestures import MOTIONS, gesture_frames, write_gestures, write_video
+
+CARD = gesture_card((16, 32, 32), ("right", "left", "idle"))
+
+
+def by_travel(clip):
+    """Stands in for the network: how far the bright square has travelled."""
+    first, last = (np.argwhere(frame[..., 0] > 200)[:, 1].mean() for frame in clip[[0, -1]])
+    share = np.clip(abs(last - first) / 24, 0, 1)
+    return np.array([share * (last > first), share * (last < first), 1 - share])
+
+
+def spot(times, place, flicker=0):
+    spotter, rng, events = Spotter(CARD, by_travel, 2.0, ["idle"], 0.6, 0.002), np.random.default_rng(0), []
+    for time in times:
+        image = rng.integers(40, 48, (64, 64, 3), np.uint8)
+        image[20:32, round(place(time)) : round(place(time)) + 12] = 255
+        image[50:, :20] += np.uint8(flicker * abs(np.sin(7 * time)))
+        events += spotter.push(image, time)
+    return [*events, *spotter.finish()]
+
+
+def there_and_back(time):
+    return np.interp(time, [1, 3, 5, 7], [2, 50, 50, 2])
+
+
+@pytest.mark.parametrize("flicker", [0, 150], ids=["pauses", "constant motion"])
+@pytest.mark.parametrize("rate", [12, 30, 60, "variable"])
+def test_one_event_a_gesture_at_any_rate(rate, flicker):
+    times = (
+        np.cumsum(np.random.default_rng(0).uniform(0.02, 0.12, 140))
+        if rate == "variable"
+        else np.arange(10 * rate) / rate
+    )
+    events = spot(times, there_and_back, flicker)
+    assert [event.label for event in events] == ["right", "left"]
+    np.testing.assert_allclose([(event.start, event.end) for event in events], [(1, 3), (5, 7)], atol=0.3)
+
+
+def test_nothing_for_a_still_scene_a_cut_or_the_background_class():
+    times = np.arange(120) / 12
+    assert (
+        spot(times, lambda t: 2)
+        == spot(times, lambda t: 2 if t < 5 else 50)
+        == spot(times, lambda t: 20 + 4 * np.sin(6 * t))
+        == []
+    )
+
+
+def test_scores_by_hand():
+    spans = [Span("a", 0, 2), Span("b", 4, 6), Span("a", 8, 10)]
+    events = [Event("A", 0.5, 2, 1, 2.5), Event("a", 1, 3, 1, 3.5), Event("c", 4, 6, 1, 7), Event("a", 9, 11, 1, 11.5)]
+    assert score_events(events, spans, 30) == pytest.approx({
+        "events": 4, "spans": 3, "precision": 0.5, "recall": 2 / 3, "levenshtein_accuracy": 1 / 3, "median_delay_s": 1,
+        "false_alarms_per_minute": 4,
+    })  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "start,end,label\n0.5,2,wave",
+        "Label;Start;End\r\nwave;0,5;0:02\r\n",
+        "Take 1,,\nframe_start,frame_end,gesture\n5,19,wave\n",
+    ],
+)
+def test_spans_as_they_are_saved(text):
+    Path("a.csv").write_text(text, encoding="utf-8-sig")
+    assert read_spans("a.csv", lambda: np.arange(100) / 10) == [("wave", 0.5, 2)]
+
+
+@pytest.mark.parametrize(("text", "message"), [("1,2,wave", "needs a header"), ("start,end,label\n3,2,wave", "line 2")])
+def test_spans_that_cannot_be_read(text, message):
+    Path("a.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_spans("a.csv", list)
+
+
+def test_a_trained_model_ranks_clips_uses_time_and_spots_events(capsys):
+    write_gestures(Path("data"), train=12, val=1)
+    options = small_gesture("data", "run", "train_dataloader.batch_size=16", "train_cfg.val_interval=99")
+    assert run("train", GESTURE, "--seed", 0, "--epochs", 30, *options) == 0
+    assert run("gesture", "data/val", "--model", "run/epoch_30.pth", "--out-dir", "clips") == 0
+    assert sum(line["classes"][0]["label"] in line["source"] for line in read_lines("clips/gestures.jsonl")) >= 7
+    rng, recognizer = np.random.default_rng(9), GestureRecognizer("run/epoch_30.pth")
+    clips = {name: gesture_frames(name, rng) for name in MOTIONS}
+    assert [recognizer.classify(clips[name][::-1])[0][0] for name in ("swipe up", "swipe left")] == [
+        "swipe down",
+        "swipe right",
+    ]
+    write_video(Path("stream.mp4"), [frame for clip in clips.values() for frame in clip + clip[-1:] * 18])
+    Path("truth.csv").write_text(
+        "start,end,label\n" + "".join(f"{3.5 * i},{3.5 * i + 2},{name}\n" for i, name in enumerate(clips))
+    )
+    assert (
+        run("gesture", "stream.mp4", "--model", "run/epoch_30.pth", "--truth", "truth.csv", "--out-dir", "events") == 0
+    )
+    scores = read_lines("events/gestures.jsonl")[-1]["scores"]
+    assert min(scores["precision"], scores["recall"]) >= 0.75
+    assert "is a gesture model" in refusal(capsys, "pose", "stream.mp4", "--model", "run/epoch_30.pth")

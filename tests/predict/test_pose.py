@@ -1,0 +1,196 @@
+import json
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import POSE, read_json, read_lines, refusal, run, small_pose
+
+from mmgp import GestureRecognizer, PoseEstimator
+from mmgp.core.downloads import sha256
+from mmgp.core.video import Video
+from mmgp.errors import UserError
+from mmgp.predict import estimator as estimator_module
+from mmgp.predict import live, pose_files
+from mmgp.samples.gestures import write_video
+
+VAL = "annotations/person_keypoints_val2017.json"
+
+
+@pytest.fixture(scope="module")
+def model(pose_checkpoint, tmp_path_factory):
+    assert run("export", pose_checkpoint, "-o", path := tmp_path_factory.mktemp("model") / "pose.mmgp") == 0
+    return path
+
+
+@pytest.fixture
+def image(figures):
+    return np.asarray(Image.open(min((figures / "val2017").iterdir())))
+
+
+@pytest.mark.parametrize("flip", [True, False])
+def test_given_boxes_yield_the_keypoints_of_test(figures, pose_checkpoint, flip):
+    assert (
+        run(
+            "test",
+            POSE,
+            pose_checkpoint,
+            "--dump",
+            "a.pkl",
+            *small_pose(figures, "run", f"model.test_cfg.flip_test={flip}"),
+        )
+        == 0
+    )
+    expected = np.concatenate(
+        [sample["pred_instances"]["keypoints"] for sample in pickle.loads(Path("a.pkl").read_bytes())]
+    )
+    assert (
+        run(
+            "pose",
+            figures / "val2017",
+            "--model",
+            pose_checkpoint,
+            "--boxes",
+            figures / VAL,
+            "--coco",
+            "--out-dir",
+            "out",
+            *["--flip"] * flip,
+        )
+        == 0
+    )
+    people = [person for line in read_lines("out/poses.jsonl") for person in line["people"]]
+    found = np.array([[(point["x"], point["y"]) for point in person["keypoints"].values()] for person in people])
+    assert (np.abs(found - expected).max(2) < 0.1).mean() >= 0.99
+    results = read_json("out/coco_results.json")
+    assert [result["image_id"] for result in results] == [
+        person["image_id"] for person in read_json(figures / VAL)["annotations"]
+    ]
+    np.testing.assert_allclose(
+        np.reshape([result["keypoints"] for result in results], (-1, 17, 3))[..., :2], found, atol=0.01
+    )
+
+
+def test_a_folder_as_users_have_it(model, image, capsys):
+    Path("my photos/фото").mkdir(parents=True)
+    for name in "a.JPG", "a.bmp", "a_pose.jpg", "фото/a.png":
+        Image.fromarray(image).save(f"my photos/{name}")
+    Path("my photos/broken.jpg").write_text("broken")
+    Path("my photos/notes.txt").write_text("stray")
+    before = {path: path.read_bytes() for path in Path("my photos").rglob("*.*")}
+    message = refusal(capsys, "pose", "my photos", "--model", model, "--whole-image", "--out-dir", "my photos")
+    assert "broken.jpg" in message
+    assert "notes" not in message
+    assert len(read_lines("my photos/poses.jsonl")) == 4
+    assert before == {path: path.read_bytes() for path in before}
+    assert len(list(Path("my photos").rglob("*.*"))) == len(before) + 5
+
+
+def test_boxes_outside_the_image_and_wrong_ones(model, image):
+    estimator = PoseEstimator(model)
+    (result,) = estimator(image, boxes=[[-50, -20, 100, 150], [400, 0, 500, 100]])
+    padded = estimator.estimate(np.pad(image, ((100, 100), (100, 100), (0, 0))), [[50, 80, 200, 250]])
+    np.testing.assert_allclose([person.keypoints for person in result.people], [padded[0].keypoints - 100], atol=1e-3)
+    assert next(estimator(image, boxes=[])).people == []
+    with pytest.raises(UserError, match="right > left"):
+        estimator(image, boxes=[[100, 100, 20, 30]])
+    with pytest.raises(UserError, match="uint8"):
+        next(estimator(image / 255, whole_image=True))
+    Path("other.json").write_text(json.dumps([{"file_name": "other.jpg", "bbox": [0, 0, 9, 9]}]))
+    with pytest.raises(UserError, match="none of its boxes names"):
+        estimator(image, boxes="other.json")
+
+
+def test_a_video_keeps_its_timing_and_a_cut_off_one_its_start(model, image, capsys):
+    write_video(Path("a.mp4"), [np.roll(image, 3 * step, axis=1) for step in range(40)], fps=10)
+    Path("box.json").write_text("[[40, 10, 200, 180]]")
+    assert run("pose", "a.mp4", "--model", model, "--boxes", "box.json") == 0
+    lines = read_lines("predictions/pose/poses.jsonl")
+    assert [(line["time"], line["people"][0]["track_id"]) for line in lines] == [(step / 10, 1) for step in range(40)]
+    assert [frame.time for frame in Video("predictions/pose/a_pose.mp4")] == pytest.approx(
+        [line["time"] for line in lines]
+    )
+    Path("a.mp4").write_bytes(Path("a.mp4").read_bytes()[:-1500])
+    assert "cut off" in refusal(capsys, "pose", "a.mp4", "--model", model, "--boxes", "box.json")
+    assert 5 < len(list(Video("predictions/pose2/a_pose.mp4"))) == len(read_lines("predictions/pose2/poses.jsonl")) < 40
+
+
+def test_ctrl_c_leaves_a_playable_video(model, image):
+    write_video(Path("a.mp4"), [image] * 600)
+    command = [
+        sys.executable,
+        "-m",
+        "mmgp",
+        "pose",
+        "a.mp4",
+        "--model",
+        model,
+        "--whole-image",
+        "--live",
+        "--coco",
+        "--out-dir",
+        "out",
+    ]
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+        while process.poll() is None and not (
+            Path("out/poses.jsonl").exists() and Path("out/poses.jsonl").read_text().count("\n") > 5
+        ):
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    assert min(len(list(Video("out/a_pose.mp4"))), len(read_json("out/coco_results.json"))) >= 5
+
+
+def test_live_frames_are_dropped_not_queued(image):
+    write_video(Path("a.mp4"), [image] * 60, fps=30)
+    start, numbers = time.monotonic(), []
+    for number, _ in live.newest_only(live.paced(Video("a.mp4"))):
+        numbers.append(number)
+        time.sleep(0.2)
+    assert time.monotonic() - start < 4  # all 60 would take 12 s
+    assert numbers == sorted(set(numbers))
+    assert numbers[-1] == 59
+
+
+def test_a_camera_is_mirrored_only_in_the_preview(model, image, monkeypatch, capsys):
+    class Camera:
+        def __init__(self, number):
+            self.left, self.isOpened, self.release = 3, lambda: number == 0, lambda: None
+
+        def read(self):
+            time.sleep(0.05)
+            self.left -= 1
+            return self.left >= 0, image[..., ::-1].copy()
+
+    shown = []
+    monkeypatch.setattr(live.cv2, "VideoCapture", Camera)
+    monkeypatch.setattr(pose_files, "show", lambda picture, wait: shown.append(picture))
+    assert "camera 1: cannot be opened" in refusal(capsys, "pose", 1, "--model", model, "--whole-image")
+    assert "stopped sending" in refusal(
+        capsys, "pose", 0, "--model", model, "--whole-image", "--show", "--out-dir", "out"
+    )
+    saved = next(iter(Video("out/camera0_pose.mp4"))).image
+    assert np.abs(saved.astype(int) - image).mean() < 6
+    assert np.abs(shown[0][:, ::-1].astype(int) - image).mean() < 6
+
+
+def test_the_default_model_is_fetched_and_named(model, image, server, monkeypatch, capsys):
+    name = f"litehrnet18_coco_256x192-{sha256(model)[:8]}_20211230.pth"
+    monkeypatch.setattr(estimator_module, "LITE_HRNET", f"{server.url}/{name}")
+    Image.fromarray(image).save("a.png")
+    assert f"/{name}\n" in refusal(capsys, "pose", "a.png", "--whole-image").rpartition("save it as")[2]
+    server.files[name] = model.read_bytes()
+    assert run("pose", "a.png", "--whole-image") == 0
+    assert "Lite-HRNet-18 weights" in capsys.readouterr().err
+
+
+def test_pose_and_gestures_side_by_side(pose_checkpoint, gesture_checkpoint, image):
+    estimator, recognizer = PoseEstimator(pose_checkpoint), GestureRecognizer(gesture_checkpoint)
+    before = next(estimator(image, whole_image=True)).as_data()
+    assert sum(score for _, score in recognizer.classify([image] * 5)) == pytest.approx(1)
+    assert next(estimator(image, whole_image=True)).as_data() == before

@@ -1,0 +1,105 @@
+"""Helpers of the tests."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from mmgp.cli import main
+from mmgp.core.cards import GestureArchitecture, GestureCard, PoseArchitecture, PoseCard
+from mmgp.core.mirror import keypoint_flip_indices
+from mmgp.samples.figures import KEYPOINTS
+
+ROOT = Path(__file__).parent.parent
+POSE, GESTURE = "acw_hrnet18_coco_256x192", "c3d_cbam_lstm_lite_custom"
+NO_WORKERS = [f"{split}_dataloader.num_workers=0" for split in ("train", "val", "test")]
+_COLOURS = {"mean": (123.675, 116.28, 103.53), "std": (58.395, 57.12, 57.375)}
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def refusal(capsys, *arguments):
+    """The message of a command that must fail."""
+    capsys.readouterr()
+    assert run(*arguments) == 1
+    message = capsys.readouterr().err
+    assert "Traceback" not in message
+    return message
+
+
+def printed_json(capsys, *arguments):
+    capsys.readouterr()
+    run(*arguments, "--json")
+    return json.loads(capsys.readouterr().out)
+
+
+def python(*arguments, **options):
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    return done.stdout
+
+
+def small_pose(data, folder, *options):
+    sizes = "input_size=64,64", "train_dataloader.batch_size=4"
+    return ["--data-root", data, "--work-dir", folder, "--cfg-options", *sizes, *NO_WORKERS, *options]
+
+
+def small_gesture(data, folder, *options):
+    sizes = "clip_shape=8,32,32", "train_dataloader.batch_size=4"
+    return ["--data-root", data, "--work-dir", folder, "--cfg-options", *sizes, *NO_WORKERS, *options]
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def read_lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def pose_card(size=(64, 64), names=KEYPOINTS, codec="msra", **architecture):
+    return PoseCard(
+        input_size=size, architecture=PoseArchitecture(**architecture), codec=codec, flip_test=True, keypoints=names,
+        skeleton=[], flip_indices=keypoint_flip_indices(names), sigmas=[0.05] * len(names), **_COLOURS,
+    )  # fmt: skip
+
+
+def gesture_card(shape=(8, 32, 32), classes=("a", "b", "c"), seconds=2.0, **architecture):
+    return GestureCard(
+        input_size=shape[:0:-1], clip_frames=shape[0], clip_seconds=seconds, classes=classes,
+        architecture=GestureArchitecture(**architecture), **_COLOURS,
+    )  # fmt: skip
+
+
+def randomise_norms(module, example):
+    """Random BatchNorm parameters and statistics, near enough to the real ones to keep values in range."""
+    import torch
+
+    norms = [layer for layer in module.modules() if isinstance(layer, torch.nn.modules.batchnorm._BatchNorm)]
+    with torch.no_grad():
+        for norm in norms:
+            norm.momentum = 1.0
+            norm.weight.uniform_(0.3, 0.9)
+            norm.bias.normal_(0, 0.2)
+        module.train()(example)
+        for norm in norms:
+            norm.running_var.mul_(torch.empty_like(norm.bias).uniform_(0.8, 1.3)).add_(0.02)
+            norm.running_mean.add_(torch.randn_like(norm.bias) * 0.03)
+    return module.eval()
+
+
+def random_model(card, seed=0):
+    import torch
+
+    from mmgp.deploy.pytorch import model_of, untrained_module
+
+    torch.manual_seed(seed)
+    return model_of(randomise_norms(untrained_module(card), torch.randn(4, *card.input_shape)), card)
+
+
+def relative_error(found, expected):
+    return np.abs(np.asarray(found) - np.asarray(expected)).max() / np.abs(np.asarray(expected)).max()

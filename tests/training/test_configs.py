@@ -1,0 +1,123 @@
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from mmengine.registry import MODELS, DefaultScope
+from support import POSE, ROOT, printed_json, python, read_json, refusal
+
+from mmgp.training.complexity import count
+from mmgp.training.configs import load_config, set_epochs, shipped_configs
+
+# The paper's parameters, in millions.
+PAPER = {
+    POSE: 1.21,
+    "acw_hrnet30_coco_256x192": 1.9,
+    f"{POSE}_all_off": 1.1,
+    f"{POSE}_acm_only": 1.09,
+    f"{POSE}_g1244": 1.25,
+}
+
+
+@pytest.mark.parametrize("name", [name for name in shipped_configs() if "hrnet" in name and "custom" not in name])
+def test_every_pose_config_is_consistent_and_exportable(name):
+    cfg = load_config(name)
+    from mmgp.pose.description import configured_metainfo, pose_card
+
+    card = pose_card(cfg, configured_metainfo(cfg))
+    assert f"_{card.input_size[1]}x{card.input_size[0]}" in name
+    assert f"hrnet{card.architecture.depth}" in name
+    assert card.architecture.acm == ("lite" not in name and not name.endswith(("all_off", "csc_only", "ca_only")))
+
+
+@pytest.mark.parametrize("name", PAPER)
+def test_parameters_are_the_papers(name, capsys):
+    report = printed_json(capsys, "flops", name)
+    assert report["params"] == pytest.approx(PAPER[name] * 1e6, rel=0.03)
+    assert sum(stage["macs"] for stage in report["stages"].values()) == report["macs"]
+    assert name != POSE or report["macs"] == pytest.approx(238.5e6, rel=0.06)
+
+
+def test_macs_of_the_stock_network_are_mmengines():
+    from mmengine.analysis import FlopAnalyzer
+
+    cfg = load_config("litehrnet18_coco_256x192")
+    with DefaultScope.overwrite_default_scope("mmpose"):
+        model = MODELS.build(cfg.model).eval()
+    model.forward = model._forward
+    assert (
+        count(cfg)["macs"] == FlopAnalyzer(model, torch.zeros(1, 3, 256, 192)).unsupported_ops_warnings(False).total()
+    )
+
+
+def test_epochs_move_the_schedule():
+    set_epochs(cfg := load_config(POSE), 21)
+    assert (cfg.train_cfg.max_epochs, cfg.param_scheduler[0].milestones) == (21, [16, 19])
+
+
+def test_data_root_moves_a_stock_configs_paths_too(tmp_path):
+    from mmgp.benchmark.peers import peer_config
+
+    cfg = load_config(peer_config("Lite-HRNet-18").filename, tmp_path)
+    paths = cfg.train_dataloader.dataset.data_root, cfg.val_dataloader.dataset.bbox_file, cfg.test_evaluator.ann_file
+    assert all(Path(path).is_relative_to(tmp_path) for path in paths)
+
+
+def test_wrong_configs(capsys):
+    assert POSE in refusal(capsys, "flops", "acw_hrnet18_coco_256x129")
+    Path("a.py").write_text("model = dict(")
+    assert "a.py: not a valid config" in refusal(capsys, "flops", "a.py")
+
+
+def test_the_model_index_names_real_configs():
+    models = yaml.safe_load((ROOT / "model-index.yml").read_text())["Models"]
+    assert len(models) > 8
+    assert all(ROOT / model["Config"] == shipped_configs()[model["Name"]] for model in models)
+
+
+def test_the_wheel_has_every_module_and_config():
+    for name in "mmgp", "configs":
+        shutil.copytree(ROOT / name, f"source/{name}", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "pyproject.toml", "setup.py", "README.md":
+        shutil.copy(ROOT / name, "source")
+    python("-c", "from setuptools.build_meta import build_wheel; build_wheel('..')", cwd="source")
+    packed = {
+        name for name in zipfile.ZipFile(next(Path().glob("mmgp_openmmlab-*.whl"))).namelist() if name.endswith(".py")
+    }
+    sources = [
+        path.relative_to(ROOT).as_posix() for name in ("mmgp", "configs") for path in (ROOT / name).rglob("*.py")
+    ]
+    assert packed == {name.replace("configs/", "mmgp/configs/") for name in sources}
+
+
+def upstream_tool(package, name):
+    return Path(__import__(package).__file__).parent / ".mim/tools" / name
+
+
+def test_mmposes_own_scripts(figures):
+    Path("data").mkdir()
+    Path("data/coco").symlink_to(figures)
+    config = ROOT / "configs/acw_hrnet18_figures_96x64_demo.py"
+    python(
+        upstream_tool("mmpose", "train.py"),
+        config,
+        "--work-dir",
+        "run",
+        "--cfg-options",
+        "train_cfg.max_epochs=1",
+        "train_dataloader.batch_size=6",
+    )
+    python(upstream_tool("mmpose", "test.py"), config, "run/epoch_1.pth", "--out", "scores.json")
+    assert "gt_boxes/flip/coco/AP" in read_json("scores.json")
+
+
+def test_mmaction2s_own_scripts(clips):
+    Path("small.py").write_text(
+        f"_base_ = {str(ROOT / 'configs/c3d_cbam_lstm_lite_jester27.py')!r}\nmodel = dict(num_classes=8)\ntrain_cfg = dict(max_epochs=1)\n"
+    )
+    Path("data").mkdir()
+    Path("data/jester").symlink_to(clips)
+    python(upstream_tool("mmaction", "train.py"), "small.py", "--work-dir", "run", "--seed", 1)
+    assert "acc/top1" in python(upstream_tool("mmaction", "test.py"), "small.py", "run/epoch_1.pth")

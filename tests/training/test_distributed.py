@@ -1,0 +1,70 @@
+"""Two processes on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from support import GESTURE, POSE, ROOT, read_json, run, small_gesture, small_pose
+
+SAVE_EACH_RANK = """
+import torch
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+
+@HOOKS.register_module()
+class SaveEachRank(Hook):
+    def after_train(self, runner):
+        torch.save(runner.model.module.state_dict(), f"rank{runner.rank}.pt")
+"""
+
+
+def script(name, *arguments, **variables):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    environment = os.environ | {
+        "PYTHON": sys.executable,
+        "PORT": str(port),
+        "PYTHONPATH": ".",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    done = subprocess.run(
+        ["bash", ROOT / "tools" / name, *map(str, arguments)],
+        env=environment | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done.stdout
+
+
+@pytest.mark.parametrize("config", [POSE, GESTURE])
+def test_ranks_agree_and_score_as_one_process(config, figures, clips):
+    Path("ranks.py").write_text(SAVE_EACH_RANK)
+    Path("config.py").write_text(
+        f"_base_ = {str(ROOT / f'configs/{config}.py')!r}\n_base_.custom_imports.imports.append('ranks')\ncustom_hooks = [dict(type='SaveEachRank')]"
+    )
+    odd = "test_dataloader.dataset.indices=7"
+    options = small_pose(figures, "run", odd) if config == POSE else small_gesture(clips, "run", odd)
+    assert "Effective batch 8 (4 x 2 processes" in script("dist_train.sh", "config.py", 2, "--epochs", 2, *options)
+    torch.testing.assert_close(torch.load("rank0.pt"), torch.load("rank1.pt"), rtol=0, atol=0)
+    script("dist_test.sh", config, "run/epoch_2.pth", 2, "--out", "two.json", *options)
+    assert run("test", config, "run/epoch_2.pth", "--out", "one.json", *options) == 0
+    one, two = read_json("one.json"), read_json("two.json")
+    assert one.pop("acc/loss", 0) == pytest.approx(
+        two.pop("acc/loss", 0), rel=1e-6
+    )  # the batches differ, and so does rounding
+    assert one == two
+
+
+def test_slurm_passes_its_arguments_on(tmp_path):
+    Path("srun").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    Path("srun").chmod(0o755)
+    called = script(
+        "slurm_train.sh", "gpus", "job", "my config.py", "--seed", 1, GPUS="16", PATH=f"{tmp_path}:{os.environ['PATH']}"
+    ).splitlines()
+    assert called[:8] == ["--partition", "gpus", "--job-name", "job", "--ntasks", "16", "--ntasks-per-node", "8"]
+    assert called[-6:] == [str(ROOT / "tools/train.py"), "my config.py", "--seed", "1", "--launcher", "slurm"]
