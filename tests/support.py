@@ -63,16 +63,27 @@ def read_lines(path):
 
 def pose_card(size=(64, 64), names=KEYPOINTS, codec="msra", **architecture):
     return PoseCard(
-        input_size=size, architecture=PoseArchitecture(**architecture), codec=codec, flip_test=True, keypoints=names,
-        skeleton=[], flip_indices=keypoint_flip_indices(names), sigmas=[0.05] * len(names), **_COLOURS,
-    )  # fmt: skip
+        input_size=size,
+        architecture=PoseArchitecture(**architecture),
+        codec=codec,
+        flip_test=True,
+        keypoints=names,
+        skeleton=[],
+        flip_indices=keypoint_flip_indices(names),
+        sigmas=[0.05] * len(names),
+        **_COLOURS,
+    )
 
 
 def gesture_card(shape=(8, 32, 32), classes=("a", "b", "c"), seconds=2.0, **architecture):
     return GestureCard(
-        input_size=shape[:0:-1], clip_frames=shape[0], clip_seconds=seconds, classes=classes,
-        architecture=GestureArchitecture(**architecture), **_COLOURS,
-    )  # fmt: skip
+        input_size=shape[:0:-1],
+        clip_frames=shape[0],
+        clip_seconds=seconds,
+        classes=classes,
+        architecture=GestureArchitecture(**architecture),
+        **_COLOURS,
+    )
 
 
 def randomise_norms(module, example):
@@ -85,11 +96,13 @@ def randomise_norms(module, example):
             norm.momentum = 1.0
             norm.weight.uniform_(0.3, 0.9)
             norm.bias.normal_(0, 0.2)
-        module.train()(example)
+        module.train()
+        module(example)
         for norm in norms:
             norm.running_var.mul_(torch.empty_like(norm.bias).uniform_(0.8, 1.3)).add_(0.02)
             norm.running_mean.add_(torch.randn_like(norm.bias) * 0.03)
-    return module.eval()
+    module.eval()
+    return module
 
 
 def random_model(card, seed=0):

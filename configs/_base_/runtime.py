@@ -17,7 +17,8 @@ default_hooks = dict(
 env_cfg = dict(
     cudnn_benchmark=True, mp_cfg=dict(mp_start_method="fork", opencv_num_threads=0), dist_cfg=dict(backend="nccl")
 )
-log_processor = dict(type="LogProcessor", window_size=50, by_epoch=True, num_digits=6)
+# The stock pattern would also average the validation loss with that of earlier epochs.
+log_processor = dict(window_size=50, num_digits=6, mean_pattern="^(loss|time|data_time|grad_norm|top1_acc)")
 log_level = "INFO"
 load_from = None
 resume = False

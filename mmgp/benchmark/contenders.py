@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -56,7 +58,7 @@ def _settled(module: nn.Module, shape: tuple[int, ...]) -> nn.Module:
 def _without_batch_norm(module: nn.Module) -> nn.Module:
     for parent in list(module.modules()):
         children = list(parent.named_children())
-        for (conv_name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):
+        for (conv_name, conv), (norm_name, norm) in pairwise(children):
             if type(conv) in (nn.Conv2d, nn.Conv3d) and isinstance(norm, nn.modules.batchnorm._BatchNorm):
                 setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))  # type: ignore[type-var]
                 setattr(parent, norm_name, nn.Identity())
@@ -67,13 +69,12 @@ def _without_batch_norm(module: nn.Module) -> nn.Module:
 def _fixed_pooling_sizes() -> Iterator[None]:
     """Stock Lite-HRNet pools to a traced size, which ONNX cannot express."""
     stock = nn.functional.adaptive_avg_pool2d
-    nn.functional.adaptive_avg_pool2d = lambda x, size: stock(
-        x, size if isinstance(size, int) else [int(side) for side in size]
-    )  # type: ignore[assignment,misc]
-    try:
+
+    def pool(x: Tensor, size: Any) -> Tensor:
+        return stock(x, size if isinstance(size, int) else (int(size[0]), int(size[1])))
+
+    with patch.object(nn.functional, "adaptive_avg_pool2d", pool):
         yield
-    finally:
-        nn.functional.adaptive_avg_pool2d = stock
 
 
 def _eager(module: nn.Module, threads: int, device: str, channels_last: bool) -> Run:
@@ -171,7 +172,7 @@ def pose_contenders() -> list[Contender]:
 def gesture_contenders() -> list[Contender]:
     cfg = load_config("c3d_cbam_lstm_jester12")
     frames, height, width = cfg.clip_shape
-    facts = {key: cfg.model.data_preprocessor[key] for key in ("mean", "std")} | {
+    facts: dict[str, Any] = {key: cfg.model.data_preprocessor[key] for key in ("mean", "std")} | {
         "classes": cfg.classes,
         "clip_seconds": 3,
     }

@@ -66,10 +66,6 @@ def run(arguments: argparse.Namespace) -> None:
         return
     print(tabulate(rows, "keys"))
     if arguments.kind == "train":
-        print(
-            "\nrate_ratio: samples a second over those of the task's last model. The loader's `threads` are its workers."
-        )
+        print("\nrate_ratio: the rate over that of the task's last model. The loader's `threads` are its workers.")
     elif rows:
-        print(
-            f"\nratio: the time over that of {rows[-1]['model']} on its best runtime. Float32 on the CPU, random weights."
-        )
+        print(f"\nratio: the time over that of {rows[-1]['model']} on its best runtime. The CPU runs float32.")

@@ -31,7 +31,7 @@ def _line(record: dict[str, Any]) -> str:
             f"{name}: {round(value, 3) if isinstance(value, float) else value}"
             for name, value in record["scores"].items()
         )
-    return f"{record['source']}: {record['start']:.2f} to {record['end']:.2f} s: {record['label']} {record['confidence']:.2f}"
+    return "{source}: {start:.2f} to {end:.2f} s: {label} {confidence:.2f}".format_map(record)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -74,6 +74,5 @@ def run(arguments: argparse.Namespace) -> None:
             job.run(inputs, given, arguments.whole_image)
     finally:
         if job.frames:
-            print(
-                f"{job.poses} poses in {job.frames} frames, at {job.frames / (time.monotonic() - start):.1f} a second: {folder}"
-            )
+            rate = job.frames / (time.monotonic() - start)
+            print(f"{job.poses} poses in {job.frames} frames, at {rate:.1f} frames a second: {folder}")

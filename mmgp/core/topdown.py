@@ -8,6 +8,7 @@ from mmgp.core.cards import PoseCard
 from mmgp.core.images import Pixels
 
 Floats = NDArray[np.float32]
+_EPS = float(np.finfo(np.float32).eps)
 
 
 def crop_windows(boxes: NDArray, card: PoseCard) -> tuple[Floats, Floats]:
@@ -43,7 +44,7 @@ def _refinement(maps: Floats, x: NDArray, y: NDArray, card: PoseCard) -> NDArray
     if card.codec != "msra":
         maps = _blurred_log(maps, card.blur_kernel, *((1e-3, 50) if card.codec == "udp" else (1e-10, np.inf)))
 
-    def at(right: int, down: int) -> Floats:
+    def at(right: int, down: int) -> NDArray:
         return maps[np.arange(len(maps)), (y + down).clip(0, height - 1), (x + right).clip(0, width - 1)]
 
     slope = np.column_stack([at(1, 0) - at(-1, 0), at(0, 1) - at(0, -1)]) / 2
@@ -51,9 +52,7 @@ def _refinement(maps: Floats, x: NDArray, y: NDArray, card: PoseCard) -> NDArray
         inside = np.column_stack([(x > 1) & (x < width - 1) & (y > 0), (y > 1) & (y < height - 1) & (x > 0)])
         return 0.25 * np.sign(slope) * inside
     if card.codec == "udp":
-        xx, yy = (
-            at(*step) - 2 * at(0, 0) + at(-step[0], -step[1]) + np.finfo(np.float32).eps for step in ((1, 0), (0, 1))
-        )
+        xx, yy = (at(*step) - 2 * at(0, 0) + at(-step[0], -step[1]) + _EPS for step in ((1, 0), (0, 1)))
         xy = (at(1, 1) - at(1, 0) - at(0, 1) + 2 * at(0, 0) - at(-1, 0) - at(0, -1) + at(-1, -1)) / 2
         inside = np.ones(len(maps), bool)
     else:

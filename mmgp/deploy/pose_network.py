@@ -24,7 +24,8 @@ class Backend(Protocol):
     def stem(self, image: Map, first: Conv, left: Conv, expand: Conv, right: Conv) -> tuple[Map, Map]:
         """`first` (stride 2, ReLU), split in two; then depthwise `left`, and `expand` (ReLU) and depthwise `right`."""
 
-    def pointwise(self, x: Map, conv: Conv, activation: Activation = None, plus: Map = None) -> Map: ...
+    def pointwise(self, x: Map, conv: Conv, activation: Activation = None, plus: Map = None) -> Map:
+        """The result may take the memory of `plus`."""
 
     def depthwise(self, x: Map, conv: Conv, stride: int = 1) -> Map: ...
 
@@ -45,8 +46,8 @@ class Backend(Protocol):
 
     def scale(self, x: Map, gate: Map, spare: Map) -> Map: ...
 
-    def add_upsampled(self, x: Map, small: Map, weight: int = 1) -> Map:
-        """`weight * x` plus `small`, which has half its size."""
+    def add_upsampled(self, x: Map, small: Map, weight: int = 1, keep: bool = False) -> Map:
+        """`weight * x` plus `small`, which has half its size. Without `keep`, it may overwrite `x`."""
 
     def add_bilinear(self, x: Map, small: Map) -> Map: ...
 
@@ -167,9 +168,10 @@ class PoseNetwork:
                 branches[source], self.weights.conv(f"{name}.{source}.0", shape, f"{name}.{source}.1")
             )
             total = term if total is None else self.ops.add_upsampled(term, total)
-        return (
-            branches[target] if total is None else self.ops.add_upsampled(branches[target], total, 1 if target else 2)
-        )
+        if total is None:
+            return branches[target]
+        # The lower branches read branch 0 already fused, but the others as they were.
+        return self.ops.add_upsampled(branches[target], total, weight=1 if target else 2, keep=target > 0)
 
     def _attention(self, name: str, x: Map) -> Map:
         if not self.architecture.ca:

@@ -4,6 +4,7 @@ Layers that Lite-HRNet also has keep its names, so that its checkpoints load as 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from mmpose.models.backbones.base_backbone import BaseBackbone
@@ -119,7 +120,7 @@ class ACWHRNet(BaseBackbone):
                 branches = self._run(module, branches)
         return (self.head_layer(branches)[0],)
 
-    def _run(self, module: nn.Module, inputs: Tensor | list[Tensor]):  # noqa: ANN202
+    def _run(self, module: nn.Module, inputs: Tensor | list[Tensor]) -> Any:
         return recompute(module, inputs) if self.with_cp and self.training else module(inputs)
 
     def train(self, mode: bool = True) -> "ACWHRNet":

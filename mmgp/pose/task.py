@@ -51,7 +51,7 @@ def fit_to_data(cfg: Config, card: Card | None, training: bool) -> None:
     if "part" in splits[needed]:
         found.keep(splits[needed]["part"])
     if training:
-        fit_batch(cfg, sum(instance.labelled.any() and not instance.crowd for instance in found.instances))
+        fit_batch(cfg, sum(1 for instance in found.instances if instance.labelled.any() and not instance.crowd))
     names = found.category.names
     cfg.model.head.out_channels = len(names)
     mirrors = keypoint_flip_indices(names) is not None

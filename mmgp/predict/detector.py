@@ -40,9 +40,8 @@ class Detector:
             assert isinstance(self._network.card, cards.DetectorCard)
             self._card, classes = self._network.card, self._network.card.classes
         if (name or len(classes) > 1) and (name or "person") not in classes:
-            raise UserError(
-                f"{source}: has no class {name or 'person'!r}; choose --detector-class from {first_few(list(classes), 10)}"
-            )
+            choices = first_few(list(classes), 10)
+            raise UserError(f"{source}: has no class {name or 'person'!r}; choose --detector-class from {choices}")
         self._label = classes.index(name or "person") if len(classes) > 1 else 0
 
     def _converted(self, checkpoint: Path, config: str | None) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from mmgp.core.clips import clip_seconds, image_files
+from mmgp.core.clips import clip_seconds
 from mmgp.core.drawing import draw_caption
 from mmgp.core.tables import name_key
 from mmgp.core.video import Video
@@ -25,17 +25,14 @@ _CAPTION_S = 1.5
 
 
 def gesture_inputs(source: str, live: bool, skip: Path) -> list[Input]:
-    """The videos, or where there are none, each folder of frames as one clip."""
+    """Each video, and each folder that holds frames but no videos."""
     found = inputs_of(source, live, skip)
-    if videos := [item for item in found if item.kind != "image"]:
-        return videos
-    if Path(source).is_file():
+    videos = [item for item in found if item.kind != "image"]
+    if not videos and Path(source).is_file():
         raise UserError(f"{source}: a gesture needs a video or a folder of frames, not one image")
-    return [
-        Input("image", folder.name, folder)
-        for folder in dict.fromkeys(item.origin.parent for item in found)
-        if image_files(folder)
-    ]
+    with_videos = {item.path.parent for item in videos if item.path}
+    folders = dict.fromkeys(item.origin.parent for item in found if item.kind == "image")
+    return videos + [Input("image", folder.name, folder) for folder in folders if folder not in with_videos]
 
 
 @dataclass

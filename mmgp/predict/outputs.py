@@ -1,6 +1,8 @@
 """Where results go: files that never take an input's place, and a window."""
 
 import json
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -51,11 +53,13 @@ class Quit(Exception):
 
 def show(image: Pixels, wait: bool) -> None:
     """With `wait`, until a key is pressed. Q or Esc raises Quit."""
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        raise UserError("--show needs a screen")  # OpenCV's GUI build would abort the process
     try:
         cv2.imshow("mmgp", image[..., ::-1])
     except cv2.error as error:
         raise UserError(
-            "--show needs a screen and OpenCV's GUI build: pip install --force-reinstall --no-deps opencv-python"
+            "--show needs OpenCV's GUI build: pip install --force-reinstall --no-deps opencv-python"
         ) from error
     if cv2.waitKey(0 if wait else 1) in (ord("q"), 27):
         raise Quit

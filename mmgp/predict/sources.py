@@ -102,4 +102,4 @@ def despite_broken(inputs: Iterable[Input], results: Callable[[Input], Iterable[
         except UserError as error:
             failures.append(str(error))
     if failures:
-        raise UserError(first_few(failures, 100, "\n"))
+        raise UserError(first_few(list(dict.fromkeys(failures)), 100, "\n"))

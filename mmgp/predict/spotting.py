@@ -155,8 +155,8 @@ class Spotter:
             yield from self._slide(self.start)
             yield from self._report_best()
         elif self.start is not None:
-            # Without the last move, which may be a cut.
-            if event := self._event([self._probabilities(self.start, self.last_move - 1)], self.start, self.last_move):
+            scores = self._probabilities(self.start, self.last_move - 1)  # the last move may be a cut
+            if event := self._event([scores], self.start, self.last_move):
                 yield event
         self.moves.clear()
         self._rest()

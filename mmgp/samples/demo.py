@@ -26,9 +26,8 @@ def _train_and_test(cfg: Config, folder: Path, epochs: int | None) -> dict[str, 
     checkpoint = folder / f"epoch_{runs.train(cfg).epoch}.pth"
     scores, counted = score_model(cfg, str(checkpoint)), complexity.count(cfg)
     print(f"  Trained and tested in {time.monotonic() - start:.0f} s")
-    print(
-        f"  {counted['params']:,} parameters, {counted['macs'] / 1e6:.1f} M MACs on {'x'.join(map(str, counted['input']))}"
-    )
+    size = "x".join(map(str, counted["input"]))
+    print(f"  {counted['params']:,} parameters, {counted['macs'] / 1e6:.1f} M MACs on {size}")
     export(checkpoint, folder / "model.mmgp")
     return scores
 

@@ -12,11 +12,17 @@ from mmgp.core.images import Pixels
 
 _PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 KEYPOINTS = ("nose", *(f"{side}_{joint}" for joint in _PAIRED for side in ("left", "right")))
-_SKELETON = ((1, 2), (1, 3), (2, 4), (3, 5), (6, 7), (6, 8), (8, 10), (7, 9), (9, 11), (6, 12), (7, 13), (12, 13), (12, 14), (14, 16), (13, 15), (15, 17))  # fmt: skip
+_SKELETON = (
+    (1, 2), (1, 3), (2, 4), (3, 5), (6, 7), (6, 8), (8, 10), (7, 9), (9, 11), (6, 12), (7, 13), (12, 13),
+    (12, 14), (14, 16), (13, 15), (15, 17),
+)  # fmt: skip
 # Degrees outward from straight down: upper arm, elbow, thigh, knee.
 _LOWEST, _HIGHEST = np.array([15, -30, 0, -25]), np.array([130, 70, 35, 10])
 # Shirt, sleeve, forearm, hand, thigh, shin, shoe, face. Both sides share them, so a mirrored figure is a figure.
-_PALETTE = np.array([(200, 50, 60), (240, 150, 40), (240, 220, 70), (250, 250, 250), (50, 80, 210), (60, 190, 210), (20, 20, 20), (235, 185, 150)])  # fmt: skip
+_PALETTE = np.array([
+    (200, 50, 60), (240, 150, 40), (240, 220, 70), (250, 250, 250),
+    (50, 80, 210), (60, 190, 210), (20, 20, 20), (235, 185, 150),
+])  # fmt: skip
 _SUBPIXEL_BITS = 4
 
 
@@ -112,7 +118,8 @@ def write_figures(root: Path, train: int, val: int, size: tuple[int, int] = (320
     rng, (width, height) = np.random.default_rng(seed), size
     for split, first, count in ("train", 1, train), ("val", train + 1, val):
         (folder := root / f"{split}2017").mkdir(parents=True, exist_ok=True)
-        images, people = [], []
+        images: list[dict] = []
+        people: list[dict] = []
         for number in range(first, first + count):
             image, places = background(rng, width, height), [(0.25, 0.75)] if number % 2 else [(0.2, 0.3), (0.7, 0.8)]
             for place in places:

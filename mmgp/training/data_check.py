@@ -72,7 +72,9 @@ def check_dataset(cfg: Config, sheet: Path) -> dict[str, Any]:
             if not loader or (split == "test" and loader == cfg.get("val_dataloader")):
                 continue
             settings = innermost(loader.dataset)
-            lenient = {"strict": False} if hasattr(DATASETS.get(f"{cfg.default_scope}.{settings.type}"), "problems") else {}
+            lenient = (
+                {"strict": False} if hasattr(DATASETS.get(f"{cfg.default_scope}.{settings.type}"), "problems") else {}
+            )
             try:
                 datasets[split] = DATASETS.build({**settings, **lenient})
             except UserError as error:

@@ -7,7 +7,6 @@ from typing import Any, Protocol
 from mmengine.config import Config
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
-from torch import nn
 
 from mmgp.core.cards import Card
 from mmgp.core.images import Pixels
@@ -49,7 +48,7 @@ def task_of(cfg: Config) -> Task:
     return importlib.import_module(f"mmgp.{package}.task")  # type: ignore[return-value]
 
 
-def bare_model(runner: Runner) -> nn.Module:
+def bare_model(runner: Runner) -> Any:
     return runner.model.module if is_model_wrapper(runner.model) else runner.model
 
 

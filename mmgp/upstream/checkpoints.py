@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -46,7 +47,7 @@ def load_from_local(filename: str | os.PathLike[str], map_location: Any = "cpu")
         with torch.serialization.safe_globals(_data_types()):
             checkpoint = torch.load(path, map_location=map_location or "cpu", weights_only=True)
     except Exception as error:  # damaged bytes surface as almost any exception
-        if "Unsupported global" in str(error):
+        if re.search("Unsupported global|unsupported GLOBAL", str(error)):
             raise UserError(f"{filename}: refused, since it holds Python objects that could run code") from error
         raise UserError(f"{filename}: not a checkpoint, or cut off") from error
     weights = checkpoint.get("state_dict", checkpoint) if isinstance(checkpoint, dict) else None

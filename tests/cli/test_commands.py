@@ -34,8 +34,11 @@ def test_benchmark_pose(capsys):
         capsys, "benchmark", "pose", "--threads", 1, "--batch", 1, "--rounds", 1, "--runtimes", "engine", "onnxruntime"
     )
     assert [(row["model"], row["runtime"]) for row in rows] == [
-        ("ACW-HRNet-18", "engine"), ("ACW-HRNet-18", "onnxruntime"), ("Lite-HRNet-18", "onnxruntime"), ("RTMPose-t", "onnxruntime"),
-    ]  # fmt: skip
+        ("ACW-HRNet-18", "engine"),
+        ("ACW-HRNet-18", "onnxruntime"),
+        ("Lite-HRNet-18", "onnxruntime"),
+        ("RTMPose-t", "onnxruntime"),
+    ]
     assert [row["ratio"] for row in rows] == pytest.approx(
         [row["median_ms"] / rows[-1]["median_ms"] for row in rows], rel=0.01
     )

@@ -5,9 +5,19 @@ from mmgp.core.mirror import keypoint_flip_indices, partners
 
 @pytest.mark.parametrize(
     "pair",
-    ["left_eye right_eye", "LEye REye", "eye_L eye_R", "leftEar rightEar", "top-left top-right", "左手 右手",
-     "LeftSwipe RightSwipe", "swipeleft swiperight", "turnClockwise turnCounterClockwise", "clockwise anti-clockwise"],
-)  # fmt: skip
+    [
+        "left_eye right_eye",
+        "LEye REye",
+        "eye_L eye_R",
+        "leftEar rightEar",
+        "top-left top-right",
+        "左手 右手",
+        "LeftSwipe RightSwipe",
+        "swipeleft swiperight",
+        "turnClockwise turnCounterClockwise",
+        "clockwise anti-clockwise",
+    ],
+)
 def test_pairs_are_found_however_they_are_spelled(pair):
     assert partners(["nose", *pair.split()]) == [None, 2, 1]
 

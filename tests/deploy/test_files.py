@@ -78,8 +78,14 @@ def test_damaged_foreign_and_newer_files():
     write_model_file("lying.mmgp", model._replace(card=pose_card(names=["a", "b"])))
     save_file({"a": np.ones(1)}, "foreign.mmgp")
     Path("cut.onnx").write_bytes(b"\x08\x08\x12\x7f")
-    for name, message in {"cut.mmgp": "cut off", "newer.mmgp": "upgrade mmgp", "lying.mmgp": "needs a tensor head.final_layer.weight",
-                          "foreign.mmgp": "not written by", "cut.onnx": "cut off", "none.mmgp": "no such"}.items():  # fmt: skip
+    for name, message in {
+        "cut.mmgp": "cut off",
+        "newer.mmgp": "upgrade mmgp",
+        "lying.mmgp": "needs a tensor head.final_layer.weight",
+        "foreign.mmgp": "not written by",
+        "cut.onnx": "cut off",
+        "none.mmgp": "no such",
+    }.items():
         with pytest.raises(UserError, match=f"{name}: .*{message}"):
             load_network(name, "pose", "engine")
     with pytest.raises(UserError, match="is a pose model"):

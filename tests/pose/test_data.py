@@ -123,8 +123,15 @@ def test_check_names_every_problem_and_training_refuses(figures, capsys):
     content["annotations"][-3]["keypoints"].pop()
     Path("data/train/_annotations.coco.json").write_text(json.dumps(content))
     problems = printed_json(capsys, "check", CUSTOM, "--data-root", "data")["problems"]
-    expected = ["1.jpg: missing", "2.jpg: not an image, or cut off", "160x100, but the annotations say 320x200", "in both splits",
-                "keypoints outside", "duplicate annotation id 0", "14 keypoint values"]  # fmt: skip
+    expected = [
+        "1.jpg: missing",
+        "2.jpg: not an image, or cut off",
+        "160x100, but the annotations say 320x200",
+        "in both splits",
+        "keypoints outside",
+        "duplicate annotation id 0",
+        "14 keypoint values",
+    ]
     assert [sum(part in problem for problem in problems) for part in expected] == [1] * len(problems)
     assert "1.jpg: missing" in refusal(capsys, "train", CUSTOM, *small_pose("data", "run"))
 
@@ -141,10 +148,15 @@ def test_real_coco_gives_the_stock_samples(real_data, boxes):
     ours = CocoKeypointsDataset(skeleton="coco", bbox_file=boxes, test_mode=True, **where)
     stock = CocoDataset(bbox_file=boxes and str(real_data / "coco" / boxes), test_mode=True, **where)
     tables = [
-        sorted([s["img_id"], *np.concatenate([s[key].ravel() for key in ("bbox", "bbox_score", "keypoints", "keypoints_visible")])]
-               for s in map(dataset.get_data_info, range(len(dataset))))
+        sorted(
+            [
+                s["img_id"],
+                *np.concatenate([s[key].ravel() for key in ("bbox", "bbox_score", "keypoints", "keypoints_visible")]),
+            ]
+            for s in map(dataset.get_data_info, range(len(dataset)))
+        )
         for dataset in (ours, stock)
-    ]  # fmt: skip
+    ]
     assert len(ours) == (2384 if boxes else 727)
     np.testing.assert_allclose(*tables, atol=1e-3)
 
@@ -163,9 +175,12 @@ def test_mpii_head_boxes_out_of_order(real_data):
     Path("val.json").write_text(json.dumps(people))
     with pytest.raises(UserError, match="2 head boxes are out of order, the first in row 5"):
         CheckedMpiiDataset(
-            data_root=str(real_data / "mpii"), ann_file=str(Path("val.json").absolute()), data_prefix={"img": "images"},
-            headbox_file="annotations/mpii_gt_val.mat", test_mode=True,
-        )  # fmt: skip
+            data_root=str(real_data / "mpii"),
+            ann_file=str(Path("val.json").absolute()),
+            data_prefix={"img": "images"},
+            headbox_file="annotations/mpii_gt_val.mat",
+            test_mode=True,
+        )
 
 
 def test_a_missing_dataset_is_named(capsys):

@@ -66,14 +66,12 @@ def test_each_score_names_its_boxes_and_flip(figures, pose_checkpoint, boxes):
             "a.json",
             "--show-dir",
             "drawn",
-            "--interval",
-            4,
             *small_pose(figures, "run"),
         )
         == 0
     )
     assert {name.rpartition("/")[0] for name in read_json("a.json")} == {"gt_boxes/flip", "gt_boxes/flip/coco"}
-    assert len(list(Path("drawn").iterdir())) == 2
+    assert len(list(Path("drawn").iterdir())) == 7
     options = small_pose(figures, "run", "model.test_cfg.flip_test=False")
     assert run("test", POSE, pose_checkpoint, "--out", "b.json", "--boxes", boxes, *options) == 0
     assert {name.rpartition("/")[0] for name in read_json("b.json")} == {"detector_boxes/no_flip/coco"}
@@ -96,8 +94,12 @@ def test_test_dev_needs_boxes_and_writes_a_submission(figures, pose_checkpoint, 
 
 @pytest.mark.parametrize(
     ("option", "message"),
-    [("model.test_cfg.shift_heatmap=False", "needs shift_heatmap=True"), ("model.head.decoder.type=UDPHeatmap", "use_udp=True"),
-     ("model.backbone.ca=False", "was trained with architecture"), ("input_size=100,100", "multiples of 32")],
-)  # fmt: skip
+    [
+        ("model.test_cfg.shift_heatmap=False", "needs shift_heatmap=True"),
+        ("model.head.decoder.type=UDPHeatmap", "use_udp=True"),
+        ("model.backbone.ca=False", "was trained with architecture"),
+        ("input_size=100,100", "multiples of 32"),
+    ],
+)
 def test_settings_that_would_be_silently_wrong(figures, pose_checkpoint, capsys, option, message):
     assert message in refusal(capsys, "test", POSE, pose_checkpoint, *small_pose(figures, "run", option))

@@ -40,8 +40,9 @@ def nano(tmp_path_factory):
 
 def test_the_converted_rtmdet_finds_mmdets_boxes(nano):
     boxes, scores, _ = TorchDetector(detector_config(None), nano)(IMAGE)
-    found = Detector(nano, threshold=float(scores[9:11].mean()))(IMAGE)
-    np.testing.assert_allclose(found, np.column_stack([boxes, scores])[:10], atol=0.02)
+    count = 1 + np.diff(scores[:10]).argmin()  # a random network's scores nearly tie, so cut at the widest gap
+    found = Detector(nano, threshold=float(scores[count - 1 : count + 1].mean()))(IMAGE)
+    np.testing.assert_allclose(found, np.column_stack([boxes, scores])[:count], atol=0.02)
 
 
 def test_its_export_takes_any_batch(nano):
@@ -55,7 +56,8 @@ def test_its_export_takes_any_batch(nano):
 def test_another_mmdet_model_runs_in_pytorch():
     Path("two_stage.py").write_text(
         "_base_ = 'mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py'\n"
-        "model = dict(backbone=dict(depth=18), neck=dict(in_channels=[64, 128, 256, 512]), test_cfg=dict(rpn=dict(max_per_img=20), rcnn=dict(score_thr=0, max_per_img=999)))\n"
+        "model = dict(backbone=dict(depth=18), neck=dict(in_channels=[64, 128, 256, 512]),\n"
+        "    test_cfg=dict(rpn=dict(max_per_img=20), rcnn=dict(score_thr=0, max_per_img=999)))\n"
         "_base_.test_dataloader.dataset.pipeline[1].scale = (160, 96)\n"
     )
     found = Detector(random_checkpoint(detector_config("two_stage.py"), "a.pth"), "two_stage.py", threshold=0)(IMAGE)

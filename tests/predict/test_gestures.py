@@ -60,10 +60,17 @@ def test_nothing_for_a_still_scene_a_cut_or_the_background_class():
 def test_scores_by_hand():
     spans = [Span("a", 0, 2), Span("b", 4, 6), Span("a", 8, 10)]
     events = [Event("A", 0.5, 2, 1, 2.5), Event("a", 1, 3, 1, 3.5), Event("c", 4, 6, 1, 7), Event("a", 9, 11, 1, 11.5)]
-    assert score_events(events, spans, 30) == pytest.approx({
-        "events": 4, "spans": 3, "precision": 0.5, "recall": 2 / 3, "levenshtein_accuracy": 1 / 3, "median_delay_s": 1,
-        "false_alarms_per_minute": 4,
-    })  # fmt: skip
+    assert score_events(events, spans, 30) == pytest.approx(
+        {
+            "events": 4,
+            "spans": 3,
+            "precision": 0.5,
+            "recall": 2 / 3,
+            "levenshtein_accuracy": 1 / 3,
+            "median_delay_s": 1,
+            "false_alarms_per_minute": 4,
+        }
+    )
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,8 @@ VAL = "annotations/person_keypoints_val2017.json"
 
 @pytest.fixture(scope="module")
 def model(pose_checkpoint, tmp_path_factory):
-    assert run("export", pose_checkpoint, "-o", path := tmp_path_factory.mktemp("model") / "pose.mmgp") == 0
+    path = tmp_path_factory.mktemp("model") / "pose.mmgp"
+    assert run("export", pose_checkpoint, "-o", path) == 0
     return path
 
 

@@ -115,7 +115,8 @@ def test_mmposes_own_scripts(figures):
 
 def test_mmaction2s_own_scripts(clips):
     Path("small.py").write_text(
-        f"_base_ = {str(ROOT / 'configs/c3d_cbam_lstm_lite_jester27.py')!r}\nmodel = dict(num_classes=8)\ntrain_cfg = dict(max_epochs=1)\n"
+        f"_base_ = {str(ROOT / 'configs/c3d_cbam_lstm_lite_jester27.py')!r}\n"
+        "model = dict(num_classes=8)\ntrain_cfg = dict(max_epochs=1)\n"
     )
     Path("data").mkdir()
     Path("data/jester").symlink_to(clips)

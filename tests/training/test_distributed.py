@@ -45,7 +45,8 @@ def script(name, *arguments, **variables):
 def test_ranks_agree_and_score_as_one_process(config, figures, clips):
     Path("ranks.py").write_text(SAVE_EACH_RANK)
     Path("config.py").write_text(
-        f"_base_ = {str(ROOT / f'configs/{config}.py')!r}\n_base_.custom_imports.imports.append('ranks')\ncustom_hooks = [dict(type='SaveEachRank')]"
+        f"_base_ = {str(ROOT / f'configs/{config}.py')!r}\n"
+        "_base_.custom_imports.imports.append('ranks')\ncustom_hooks = [dict(type='SaveEachRank')]"
     )
     odd = "test_dataloader.dataset.indices=7"
     options = small_pose(figures, "run", odd) if config == POSE else small_gesture(clips, "run", odd)

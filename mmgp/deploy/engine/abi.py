@@ -4,7 +4,7 @@ A feature map is a table with the offset in `memory` of each channel's plane. A 
 back to back. Kernels move whole vectors only, which is fast on every CPU: they read past the
 end of a row and mask those lanes, and they write past it, in an order that lets the next row
 overwrite the excess. So a plane is followed by one spare vector, and a kernel that goes by rows
-cannot work in place. `memory` starts with scratch space.
+works in place only on rows of whole vectors. `memory` starts with scratch space.
 """
 
 from typing import Any, NamedTuple

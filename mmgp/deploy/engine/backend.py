@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mmgp.core.simd import LANES
 from mmgp.deploy.engine import convolutions, gates, products, reductions, resampling
 from mmgp.deploy.engine.products import TILE_OUTPUTS
 from mmgp.deploy.engine.program import Planes, Program
@@ -22,6 +23,9 @@ def _taps(conv: Conv) -> Floats:
 class EngineBackend(Program):
     def _like(self, x: Planes, channels: int | None = None) -> Planes:
         return self.allocate(channels or len(x), x.height, x.width)
+
+    def _in_place_if_possible(self, x: Planes) -> Planes:
+        return self._like(x) if x.width % LANES else x
 
     def split(self, x: Planes, sizes: Sequence[int]) -> list[Planes]:
         return [x[end - size : end] for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
@@ -115,8 +119,8 @@ class EngineBackend(Program):
         self.call(gates.scale, x, [spare], [gate])
         return spare
 
-    def add_upsampled(self, x: Planes, small: Planes, weight: int = 1) -> Planes:
-        out = self._like(x)
+    def add_upsampled(self, x: Planes, small: Planes, weight: int = 1, keep: bool = False) -> Planes:
+        out = self._like(x) if keep else self._in_place_if_possible(x)
         self.call(resampling.add_upsampled, x, [out], [small], option=weight)
         return out
 
@@ -128,7 +132,7 @@ class EngineBackend(Program):
         return out
 
     def _line_gate(self, sums: Planes, summed: int, squeeze: Conv, conv: Conv) -> Planes:
-        hidden = self.pointwise(sums, Conv(squeeze.weight / summed, squeeze.bias), "hardswish")
+        hidden = self.pointwise(sums, Conv(squeeze.weight / np.float32(summed), squeeze.bias), "hardswish")
         # Three shifted copies of each channel turn the 3-tap convolution into a product.
         shifts = np.zeros((len(hidden), 3, 3, 3), np.float32)
         shifts[:, :, 1] = np.eye(3)
@@ -143,6 +147,6 @@ class EngineBackend(Program):
             self._line_gate(sums[0], x.width, squeeze, rows),
             self._line_gate(sums[1], x.height, squeeze, columns),
         )
-        out = self._like(x)
+        out = self._in_place_if_possible(x)
         self.call(gates.gate_rectified_lines, x, [out], line_gates)
         return out

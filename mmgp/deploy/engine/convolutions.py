@@ -51,7 +51,7 @@ def _convolve(padded: Pointer, pitch: int, taps: Pointer, size: int, out: Pointe
 
 @kernel
 def depthwise(call: Call) -> None:
-    """Stride 1 and a kernel of `option`. If `flag` is not 0, first multiply by `extra`, which is `flag` times smaller."""
+    """Stride 1, and a kernel of `option`. With a `flag`, first gate by `extra`, which is so many times smaller."""
     height, width, size, factor = call.height, call.width, call.option, call.flag
     pitch = vectors(width + size // 2) * LANES  # one row's right margin is the next one's left
     padded_size = (height + size + 4) * pitch
@@ -63,9 +63,9 @@ def depthwise(call: Call) -> None:
         x = gate = pointer(call.memory, call.source[c])
         if factor:
             gate = widen(pointer(call.memory, call.extra[c]), rows * (width >> shift), factor, spare)
-        for strip in range(vectors(width)):
-            left = strip * LANES
-            for y in range(height):
+        for y in range(height):
+            for strip in range(vectors(width)):
+                left = strip * LANES
                 value = load(x, y * width + left)
                 if factor:
                     value *= load(gate, (y >> shift) * width + left)
@@ -86,21 +86,20 @@ def _strided_row(x: Pointer, at: int, at_edge: bool) -> tuple[Vector, Vector, Ve
 
 @kernel
 def halving_depthwise(call: Call) -> None:
-    """3x3, stride 2, to `height` and `width`. With `flag`, the row above the source is real, not padding."""
+    """3x3, stride 2, to `height` and `width`. With `flag`, the row above the source is not padding."""
     width = call.width
     for c in range(call.channels):
         x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
         taps = pointer(call.weights, 10 * c)
         top, middle, bottom, bias = _three_taps(taps, 0), _three_taps(taps, 3), _three_taps(taps, 6), splat(taps[9])
-        for back in range(vectors(width)):
-            left = (vectors(width) - 1 - back) * LANES
-            total = _plus_products(bias, _strided_row(x, 2 * left - 2 * width, left == 0), top) if call.flag else bias
-            for y in range(call.height):
-                at = 4 * y * width + 2 * left
-                total = _plus_products(total, _strided_row(x, at, left == 0), middle)
-                row = _strided_row(x, at + 2 * width, left == 0)
-                store(out, y * width + left, _plus_products(total, row, bottom))
-                total = _plus_products(bias, row, top)
+        for y in range(call.height):
+            for strip in range(vectors(width)):
+                at, edge = 4 * y * width + 2 * strip * LANES, strip == 0
+                total = _plus_products(bias, _strided_row(x, at, edge), middle)
+                total = _plus_products(total, _strided_row(x, at + 2 * width, edge), bottom)
+                if y or call.flag:
+                    total = _plus_products(total, _strided_row(x, at - 2 * width, edge), top)
+                store(out, y * width + strip * LANES, total)
 
 
 @kernel

@@ -54,12 +54,12 @@ def gate_three_ways(call: Call) -> None:
     pixels = pointer(memory, call.extra[2 * count])
     for c in range(count):
         x, out, rows = pointer(memory, call.source[c]), pointer(memory, call.target[c]), pointer(memory, call.extra[c])
-        for back in range(vectors(width)):
-            left = (vectors(width) - 1 - back) * LANES
-            columns = load(memory, call.extra[count + c] + left)
-            for y in range(call.height):
-                at = y * width + left
-                store(out, at, load(x, at) * (1 / 3) * (columns + rows[y] + load(pixels, at)))
+        columns = pointer(memory, call.extra[count + c])
+        for y in range(call.height):
+            row = splat(rows[y])
+            for strip in range(vectors(width)):
+                at = y * width + strip * LANES
+                store(out, at, load(x, at) * (1 / 3) * (load(columns, strip * LANES) + row + load(pixels, at)))
 
 
 @kernel
@@ -68,9 +68,9 @@ def gate_rectified_lines(call: Call) -> None:
     width, count, memory = call.width, call.channels, call.memory
     for c in range(count):
         x, out, rows = pointer(memory, call.source[c]), pointer(memory, call.target[c]), pointer(memory, call.extra[c])
-        for back in range(vectors(width)):
-            left = (vectors(width) - 1 - back) * LANES
-            columns = load(memory, call.extra[count + c] + left)
-            for y in range(call.height):
-                at = y * width + left
-                store(out, at, maximum(load(x, at), 0.0) * (columns * rows[y]))
+        columns = pointer(memory, call.extra[count + c])
+        for y in range(call.height):
+            row = splat(rows[y])
+            for strip in range(vectors(width)):
+                at = y * width + strip * LANES
+                store(out, at, maximum(load(x, at), 0.0) * (load(columns, strip * LANES) * row))

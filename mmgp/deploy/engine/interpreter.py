@@ -1,5 +1,6 @@
 """The one compiled entry point: it runs a table of kernel calls, without the GIL."""
 
+import inspect
 import zlib
 from pathlib import Path
 from typing import Any
@@ -77,7 +78,8 @@ def _compiled(sources: int) -> Any:
 
 def _fingerprint() -> int:
     """Numba's cache sees changes only to this file, and to the values that `run` closes over."""
-    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(simd.__file__)]
+    sources: list[Any] = [simd, Call, *(kernel.py_func for kernel in KERNELS)]
+    files = sorted({Path(inspect.getfile(source)) for source in sources})
     return zlib.crc32(b"".join(file.read_bytes() for file in files))
 
 

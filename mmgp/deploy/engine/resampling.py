@@ -38,12 +38,11 @@ def add_upsampled(call: Call) -> None:
     for c in range(call.channels):
         x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
         small = pointer(call.memory, call.extra[c])
-        for back in range(vectors(width)):
-            left = (vectors(width) - 1 - back) * LANES
-            for y in range(call.height // 2):
-                at, below = 2 * y * width + left, doubled(load(small, y * (width // 2) + left // 2))
-                store(out, at, load(x, at) * weight + below)
-                store(out, at + width, load(x, at + width) * weight + below)
+        for y in range(call.height):
+            below = pointer(small, (y >> 1) * (width >> 1))
+            for strip in range(vectors(width)):
+                at = y * width + strip * LANES
+                store(out, at, load(x, at) * weight + doubled(load(below, strip * (LANES // 2))))
 
 
 @kernel

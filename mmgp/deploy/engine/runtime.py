@@ -1,5 +1,6 @@
 """Running a plan on batches, one person a thread."""
 
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +14,7 @@ from mmgp.deploy.pose_network import PoseNetwork
 from mmgp.deploy.weights import Floats, Weights
 
 _CACHE_LINE = 64
+_LONGER_THAN_LOADING_S = 4
 
 
 class PoseEngine:
@@ -29,6 +31,16 @@ class PoseEngine:
         )
         self._own = threading.local()
         self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
+        self._compile()
+
+    def _compile(self) -> None:
+        notice = "Compiling the engine for this CPU. This happens once, and takes about half a minute."
+        timer = threading.Timer(_LONGER_THAN_LOADING_S, print, [notice], {"file": sys.stderr})
+        timer.start()
+        try:
+            run(self.plan.calls[:0], self.plan.tables, self.plan.weights, self.memory())
+        finally:
+            timer.cancel()
 
     def memory(self) -> Floats:
         """This thread's."""

@@ -18,21 +18,22 @@ _IR_VERSION = 8  # the oldest that has this opset, so that old runtimes open the
 class Graph:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
+        self.constants: dict[tuple, onnx.TensorProto] = {}  # shared, so that a runtime can merge equal nodes
 
     def _named(self, value: Any) -> str:
         """Arrays become float32 constants, and lists int64 ones."""
         if isinstance(value, str):
             return value
         array = np.array(value, np.int64 if isinstance(value, list | int) else np.float32)
-        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
-        return self.constants[-1].name
+        key = array.dtype.char, array.shape, array.tobytes()
+        if key not in self.constants:
+            self.constants[key] = numpy_helper.from_array(array, f"constant{len(self.constants)}")
+        return self.constants[key].name
 
     def several(self, kind: str, count: int, *inputs: Any, **attributes: Any) -> list[str]:
         outputs = [f"{kind}{len(self.nodes)}_{index}" for index in range(count)]
-        self.nodes.append(
-            helper.make_node(kind, [self._named(value) for value in inputs], outputs, outputs[0], **attributes)
-        )
+        names = [self._named(value) for value in inputs]
+        self.nodes.append(helper.make_node(kind, names, outputs, outputs[0], **attributes))
         return outputs
 
     def node(self, kind: str, *inputs: Any, **attributes: Any) -> str:
@@ -53,7 +54,7 @@ class Graph:
             for name, shape in shapes.items()
         ]
         nodes = [*self.nodes, helper.make_node("Identity", [result], [ends[1].name])]
-        graph = helper.make_graph(nodes, "mmgp", ends[:1], ends[1:], self.constants)
+        graph = helper.make_graph(nodes, "mmgp", ends[:1], ends[1:], list(self.constants.values()))
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=_IR_VERSION)
 
 

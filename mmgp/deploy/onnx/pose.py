@@ -1,8 +1,7 @@
 """The operations of `mmgp.deploy.pose_network`, as ONNX nodes.
 
-Runtimes are fast at matrix products and at long contiguous runs, and slow at transposing, at
-reducing a middle axis and at upsampling. So sums, pooling and upsampling along a row are products
-with small constant matrices, and along a column they are broadcasts.
+Runtimes are fast at matrix products and at long contiguous runs. They are slow at transposing, at
+adaptive pooling, and at having many nodes, so these forms have none of the first two and few nodes.
 """
 
 from collections.abc import Sequence
@@ -26,14 +25,10 @@ class Map:
     channels: int
     height: int
     width: int
+    factor: float = 1  # that its values still lack; ASW, which comes next, takes it into its weights
 
     def __len__(self) -> int:
         return self.channels
-
-
-def _repeater(size: int, factor: int) -> Floats:
-    """(size, size * factor): a row times it has each value `factor` times."""
-    return np.eye(size, dtype=np.float32).repeat(factor, axis=1)
 
 
 class OnnxBackend(Graph):
@@ -49,8 +44,8 @@ class OnnxBackend(Graph):
     def _with_upsampled(self, kind: str, x: Map, small: Map) -> Map:
         if (factor := x.height // small.height) == 1:
             return self._apply(kind, x, small.name)
-        wide = self._shaped(self.node("MatMul", small.name, _repeater(small.width, factor)), -1, 1, x.width)
-        return self._map(self.node(kind, self._shaped(x.name, -1, factor, x.width), wide), len(x), x.height, x.width)
+        nearest = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        return self._apply(kind, x, self.node("Resize", small.name, "", np.array([1, 1, factor, factor]), **nearest))
 
     def split(self, x: Map, sizes: Sequence[int]) -> list[Map]:
         if len(sizes) == 1:
@@ -80,7 +75,8 @@ class OnnxBackend(Graph):
         return Map(self.conv(x.name, conv, [stride] * 2, groups), len(conv.bias), x.height // stride, x.width // stride)
 
     def pointwise(self, x: Map, conv: Conv, activation: Activation = None, plus: Map | None = None) -> Map:
-        x = self._apply("Add", self._convolve(x, conv), plus.name) if plus else self._convolve(x, conv)
+        x = self._convolve(x, Conv(conv.weight * x.factor, conv.bias))
+        x = self._apply("Add", x, plus.name) if plus else x
         return self._apply(_ACTIVATIONS[activation], x) if activation else x
 
     def depthwise(self, x: Map, conv: Conv, stride: int = 1) -> Map:
@@ -101,9 +97,11 @@ class OnnxBackend(Graph):
         flat, size = self._shaped(x.name, len(x), -1), x.height * x.width
         if like is None:
             if logits is None:
-                return Map(self.node("GlobalAveragePool", x.name), len(x), 1, 1)
-            shares = self.node("Softmax", self.node("MatMul", logits[None], flat), axis=-1)
-            return self._map(self.node("MatMul", flat, self._shaped(shares, size, 1)), len(x), 1, 1)
+                return Map(self.node("GlobalAveragePool", x.name), len(x), 1, 1, x.factor)
+            shares = self.node("Softmax", self.node("MatMul", logits[None] * x.factor, flat), axis=-1)
+            return replace(
+                self._map(self.node("MatMul", flat, self._shaped(shares, size, 1)), len(x), 1, 1), factor=x.factor
+            )
         factor = x.height // like.height
         window = {"kernel_shape": [factor] * 2, "strides": [factor] * 2}
         if logits is None:
@@ -116,33 +114,32 @@ class OnnxBackend(Graph):
         )
         return replace(like, name=self.node("Div", weighted, total), channels=len(x))
 
-    def _line_means(self, x: Map) -> tuple[str, str]:
-        """(B, C, H, 1) and (B, C, 1, W)."""
-        return self.node("MatMul", x.name, np.full((x.width, 1), 1 / x.width)), self.node(
-            "ReduceMean", x.name, axes=[2]
-        )
+    def _channel_maximum(self, x: Map) -> str:
+        """As two halves: ONNX Runtime has no fast code for one reduction over the first axis that is not 1."""
+        halves = self.node("ReduceMax", self._shaped(x.name, 2, len(x) // 2, x.height, x.width), axes=[2], keepdims=0)
+        return self.node("Max", *self.several("Split", 2, halves, axis=1))
 
-    def _plane_gate(self, x: Map, axis: int, mean: str, conv: Conv, plane: tuple[int, int]) -> str:
-        planes = [self._shaped(y, 1, *plane) for y in (self.node("ReduceMax", x.name, axes=[axis]), mean)]
-        return self.node("Mul", self.node("Sigmoid", self.conv(self.node("Concat", *planes, axis=1), conv)), 1 / 3)
+    def _line_gate(self, x: Map, axis: int, conv: Conv) -> str:
+        planes = self.node(
+            "Concat", *(self.node(kind, x.name, axes=[axis]) for kind in ("ReduceMax", "ReduceMean")), axis=1
+        )
+        # PyTorch's planes have the channel as their second axis; these have it first.
+        gate = self.conv(self._shaped(planes, 2, len(x), -1), Conv(conv.weight.swapaxes(2, 3), conv.bias))
+        return self._shaped(self.node("Sigmoid", gate), len(x), *((1, -1) if axis == 2 else (-1, 1)))
 
     def cross_gate(self, x: Map, pixels: Conv, columns: Conv, rows: Conv, spare: Map) -> Map:
-        # PyTorch's planes have the channel as their second axis; these have it first.
-        rows, columns = (Conv(conv.weight.swapaxes(2, 3), conv.bias) for conv in (rows, columns))
-        row_means, column_means = self._line_means(x)
-        pixel_means = self.node("MatMul", np.full((1, len(x)), 1 / len(x)), self._shaped(x.name, len(x), -1))
-        by_row = self._shaped(self._plane_gate(x, 3, row_means, rows, (len(x), x.height)), len(x), x.height, 1)
-        by_column = self._shaped(self._plane_gate(x, 2, column_means, columns, (len(x), x.width)), len(x), 1, x.width)
-        by_pixel = self._plane_gate(x, 1, pixel_means, pixels, (x.height, x.width))
-        return self._apply("Mul", x, self.node("Add", self._outer("Add", by_row, by_column, x), by_pixel))
-
-    def _outer(self, kind: str, by_row: str, by_column: str, x: Map) -> str:
-        return self.node(kind, by_row, by_column)
+        means = self.node("MatMul", np.full((1, len(x)), 1 / len(x)), self._shaped(x.name, len(x), -1))
+        planes = self.node("Concat", self._channel_maximum(x), self._shaped(means, 1, x.height, x.width), axis=1)
+        lines = self.node("Add", self._line_gate(x, 3, rows), self._line_gate(x, 2, columns))
+        gated = self._apply("Mul", x, self.node("Add", lines, self.node("Sigmoid", self.conv(planes, pixels))))
+        return replace(gated, factor=1 / 3)
 
     def scale(self, x: Map, gate: Map, spare: Map) -> Map:
-        return self._apply("Mul", x, gate.name)
+        return replace(
+            self._apply("Mul", x, (gate if x.factor == 1 else self._apply("Mul", gate, x.factor)).name), factor=1
+        )
 
-    def add_upsampled(self, x: Map, small: Map, weight: int = 1) -> Map:
+    def add_upsampled(self, x: Map, small: Map, weight: int = 1, keep: bool = False) -> Map:
         return self._with_upsampled("Add", x if weight == 1 else self._apply("Mul", x, float(weight)), small)
 
     def add_bilinear(self, x: Map, small: Map) -> Map:
@@ -154,16 +151,12 @@ class OnnxBackend(Graph):
 
     def attend(self, x: Map, squeeze: Conv, rows: Conv, columns: Conv) -> Map:
         x, gates = self.relu(x), []
-        for means, conv, shape in zip(self._line_means(x), (rows, columns), ((x.height, 1), (1, x.width)), strict=True):
-            hidden = self.node(
-                "HardSwish", self.conv(self._shaped(means, len(x), -1), Conv(squeeze.weight[..., 0], squeeze.bias))
-            )
-            gates.append(
-                self._shaped(
-                    self.node("Sigmoid", self.conv(hidden, Conv(conv.weight[..., 0], conv.bias))), len(x), *shape
-                )
-            )
-        return self._apply("Mul", x, self._outer("Mul", gates[0], gates[1], x))
+        for axis, conv in (3, rows), (2, columns):
+            means = self.node("ReduceMean", x.name, axes=[axis], keepdims=0)
+            hidden = self.node("HardSwish", self.conv(means, Conv(squeeze.weight[..., 0], squeeze.bias)))
+            gate = self.node("Sigmoid", self.conv(hidden, Conv(conv.weight[..., 0], conv.bias)))
+            gates.append(self.node("Unsqueeze", gate, [axis]))
+        return self._apply("Mul", x, self.node("Mul", *gates))
 
 
 def pose_graph(card: PoseCard, weights: Weights) -> onnx.ModelProto:

@@ -95,7 +95,7 @@ class GestureDataset(SeededSamples, BaseDataset):
         if self.per_class:
             chosen = set(map(name_key, self.classes))
             listing.clips = [clip for clip in listing.clips if name_key(clip.label or "") in chosen]
-        if source == "train" and (self.per_class or not self.list_file and layout.source_of("val") == "train"):
+        if source == "train" and (self.per_class or (not self.list_file and layout.source_of("val") == "train")):
             listing.draw("train" if self.split == "train" else "val", self.seed, self.per_class)
         self.listed = bool(layout.lists or self.list_file)
         if self.listed:
@@ -121,9 +121,7 @@ class GestureDataset(SeededSamples, BaseDataset):
             )
         elif labels:
             problems += [
-                Problem(
-                    f"{self.source}: the class {name!r} is empty in the {self.split} split", fatal=False
-                )
+                Problem(f"{self.source}: the class {name!r} is empty in the {self.split} split", fatal=False)
                 for label, name in enumerate(self.classes)
                 if label not in labels.values()
             ]

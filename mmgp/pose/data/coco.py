@@ -50,6 +50,8 @@ class CocoKeypointsDataset(SeededSamples, BaseCocoStyleDataset):
     """
 
     problems: tuple[Problem, ...] = ()
+    default_sigma: float | None = None
+    _metainfo: dict[str, Any]
 
     def __init__(
         self,
@@ -58,7 +60,7 @@ class CocoKeypointsDataset(SeededSamples, BaseCocoStyleDataset):
         strict: bool = True,
         **stock: Any,
     ) -> None:
-        self.part, self.strict, self.default_sigma = part, strict, None
+        self.part, self.strict = part, strict
         if skeleton:
             stock.setdefault("metainfo", stock_metainfo(skeleton))
         if stock.get("bbox_file"):
