@@ -6,9 +6,10 @@ pipeline = [step for step in _base_.train_dataloader.dataset.pipeline if step["t
 # Sub-pixel targets: rounding to a 32x24 heatmap would itself cost much of the AP.
 pipeline[-2]["encoder"].update(unbiased=True)
 model = dict(head=dict(decoder=dict(unbiased=True, blur_kernel_size=5)))
-train_dataloader = dict(dataset=dict(people, pipeline=pipeline))
+train_dataloader = dict(batch_size=32, dataset=dict(people, pipeline=pipeline))
 val_dataloader = test_dataloader = dict(dataset=people)
 
-train_cfg = dict(max_epochs=150, val_interval=50)
-_base_.param_scheduler[0].end = 150
-default_hooks = dict(checkpoint=dict(interval=50))
+train_cfg = dict(max_epochs=240, val_interval=80)
+optim_wrapper = dict(optimizer=dict(lr=6e-3))
+_base_.param_scheduler[0].end = 240
+default_hooks = dict(checkpoint=dict(interval=80))

@@ -11,7 +11,7 @@ train_dataloader = dict(
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))
 
-train_cfg = dict(max_epochs=12, val_interval=4)
+train_cfg = dict(max_epochs=7, val_interval=2)
 optim_wrapper = dict(optimizer=dict(lr=3e-3))
-param_scheduler = [dict(type="CosineAnnealingLR", eta_min_ratio=0.02, end=12, convert_to_iter_based=True)]
+param_scheduler = [dict(type="CosineAnnealingLR", eta_min_ratio=0.02, end=7, convert_to_iter_based=True)]
 auto_scale_lr = dict(base_batch_size=16)
