@@ -51,10 +51,9 @@ def pose_checkpoint(figures, tmp_path_factory):
     from support import POSE, run, small_pose
 
     folder = tmp_path_factory.mktemp("pose_run")
-    assert (
-        run("train", POSE, "--epochs", 10, "--tensorboard", *small_pose(figures, folder, "train_cfg.val_interval=10"))
-        == 0
-    )
+    # Enough steps to learn something, so that scores of 0 are not compared with each other.
+    longer = f"train_dataloader.dataset.indices={list(range(12)) * 3}", "optim_wrapper.optimizer.lr=0.006"
+    assert run("train", POSE, "--epochs", 10, "--seed", 0, "--tensorboard", *small_pose(figures, folder, *longer)) == 0
     return folder / "epoch_10.pth"
 
 

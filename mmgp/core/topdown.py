@@ -15,12 +15,27 @@ def crop_windows(boxes: NDArray, card: PoseCard) -> tuple[Floats, Floats]:
     """The centres and sizes of (N, 4) corner boxes, padded and widened to the input's aspect."""
     boxes, (width, height) = boxes.astype(np.float32), card.input_size
     centres, sizes = (boxes[:, :2] + boxes[:, 2:]) * 0.5, (boxes[:, 2:] - boxes[:, :2]) * np.float32(card.box_padding)
-    return centres, np.maximum(sizes, sizes[:, ::-1] * np.array([width / height, height / width], np.float32))
+    aspect = np.float32(width / height)
+    fitted = np.column_stack([sizes[:, 1] * aspect, sizes[:, 0] / aspect])
+    wide = sizes[:, :1] > fitted[:, :1]
+    return centres, np.where(wide == (True, False), sizes, fitted)
+
+
+def _anchors(centre: Floats, width: np.float32) -> Floats:
+    """Three points that fix a window: its centre, its left edge, and as far down from there."""
+    x, y = centre
+    left = x - width / 2
+    return np.array([(x, y), (left, y), (left, y + (x - left))], np.float32)
 
 
 def crop(image: Pixels, centre: Floats, size: Floats, card: PoseCard) -> Pixels:
-    zoom = (np.array(card.input_size) - (card.codec == "udp")) / size
-    matrix = np.column_stack([np.diag(zoom), -zoom * (centre - size / 2)])
+    """Rounded to float32 where MMPose rounds: one grey level can move a weak peak by half a pixel."""
+    target = np.array(card.input_size, np.float32)
+    if card.codec == "udp":
+        zoom = (target - 1) / size
+        matrix = np.column_stack([np.diag(zoom), zoom * (size / 2 - centre)])
+    else:
+        matrix = cv2.getAffineTransform(_anchors(centre, size[0]), _anchors(target / 2, target[0]))
     return np.asarray(cv2.warpAffine(image, matrix, card.input_size, flags=cv2.INTER_LINEAR), np.uint8)
 
 

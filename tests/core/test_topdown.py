@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support import pose_card
 
 import mmgp.pose  # noqa: F401
@@ -14,15 +16,16 @@ SIZE = (96, 128)
 
 
 @pytest.mark.parametrize("codec", ["msra", "udp"])
-@pytest.mark.parametrize("box", [(30.5, 20, 90, 150.2), (-40, 60, 250, 100), (150, 120, 260, 230)])
-def test_crop(codec, box):
+@given(corner=st.tuples(*[st.floats(-50, 150)] * 2), sides=st.tuples(*[st.floats(5, 300)] * 2))
+def test_crop(codec, corner, sides):
     from mmpose.datasets.transforms import GetBBoxCenterScale, TopdownAffine
 
-    card, image, boxes = pose_card(SIZE, codec=codec), background(np.random.default_rng(0), 200, 160), np.float32([box])
+    card, image = pose_card(SIZE, codec=codec), np.random.default_rng(0).integers(0, 256, (160, 200, 3), np.uint8)
+    boxes = np.float32([[*corner, *np.add(corner, sides)]])
     stock = TopdownAffine(SIZE, use_udp=codec == "udp")(GetBBoxCenterScale()({"img": image, "bbox": boxes}))
     (centre,), (size,) = topdown.crop_windows(boxes, card)
-    np.testing.assert_allclose([centre, size], [stock["input_center"], stock["input_scale"]], rtol=1e-6)
-    assert np.abs(topdown.crop(image, centre, size, card).astype(int) - stock["img"]).mean() < 0.01
+    np.testing.assert_array_equal([centre, size], [stock["input_center"], stock["input_scale"]])
+    np.testing.assert_array_equal(topdown.crop(image, centre, size, card), stock["img"])
 
 
 @pytest.mark.parametrize("codec", ["msra", "dark", "udp"])
