@@ -8,7 +8,7 @@ default_hooks = dict(
     visualization=dict(type="PoseVisualizationHook", enable=False),
     badcase=dict(type="BadCaseAnalysisHook", enable=False, out_dir="badcase", metric_type="loss", badcase_thr=5),
 )
-visualizer = dict(type="PoseLocalVisualizer", name="visualizer", vis_backends=[dict(type="LocalVisBackend")])
+visualizer = dict(type="PoseLocalVisualizer", vis_backends=[dict(type="LocalVisBackend")])
 
 model = dict(
     type="TopdownPoseEstimator",

@@ -88,8 +88,10 @@ class SafeCheckpointHook(CheckpointHook):
 
     def _save_best_checkpoint(self, runner: Runner, metrics: dict) -> None:
         if self.out_dir is not None:  # None: validation without training
+            # save_best="auto" takes the first score, which on MPII is that of the head alone.
+            overall = {name: score for name, score in metrics.items() if name.endswith(("/AP", "/PCK", "/top1"))}
             with self._saving():
-                super()._save_best_checkpoint(runner, metrics)
+                super()._save_best_checkpoint(runner, overall | metrics)
 
     @contextmanager
     def _saving(self) -> Iterator[None]:

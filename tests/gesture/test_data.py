@@ -65,6 +65,13 @@ def test_each_release_is_found(train, val, folders):
     assert labelled(GestureDataset(".", "val")) == {"3": "Thumb Up"}
 
 
+def test_a_title_in_the_labels_file_does_not_shift_the_indices():
+    Path("train_list.txt").write_text("1 37 0\n2 37 1\n")
+    assert [clip.label for clip in read_list(Path("train_list.txt"), ["wave", "clap"]).clips] == ["wave", "clap"]
+    with pytest.raises(UserError, match="starts with 'My classes'"):
+        read_list(Path("train_list.txt"), ["My classes", "wave", "clap"])
+
+
 def test_real_lists(real_data):
     lists = {
         path.name: read_list(path) for path in (real_data / "jester/lists").glob("*/*") if "labels" not in path.name

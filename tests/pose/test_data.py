@@ -162,11 +162,21 @@ def test_real_coco_gives_the_stock_samples(real_data, boxes):
 
 
 def test_real_mpii_trains_and_scores(real_data):
-    options = small_pose(
-        real_data / "mpii", "run", "train_dataloader.dataset.indices=8", "val_dataloader.dataset.indices=40"
-    )
-    assert run("train", "acw_hrnet18_mpii_256x256", "--epochs", 1, *options) == 0
+    few = "train_dataloader.dataset.indices=8", "val_dataloader.dataset.indices=40"
+    # Two steps would not move BatchNorm's statistics enough for the heatmaps to have peaks.
+    options = small_pose(real_data / "mpii", "run", *few, "model.backbone.norm_cfg.type=BN")
+    options.append("model.backbone.norm_cfg.momentum=1.0")
+    assert run("train", "acw_hrnet18_mpii_256x256", "--epochs", 1, "--seed", 0, *options) == 0
     assert 0 < read_json("run/history.json")[0]["val/gt_boxes/flip/PCK"] < 100
+    assert [path.name for path in Path("run").glob("best_*")] == ["best_gt_boxes_flip_PCK_epoch_1.pth"]
+
+
+@pytest.mark.parametrize("value", ["604", float("nan"), None])
+def test_mpii_joints_must_be_numbers(value):
+    person = {"image": "a.jpg", "center": [5, 5], "scale": 1, "joints": [[value, 1]] * 16, "joints_vis": [1] * 16}
+    Path("train.json").write_text(json.dumps([person]))
+    with pytest.raises(UserError, match=r"person 1: joints\.0\.0"):
+        CheckedMpiiDataset(ann_file="train.json")
 
 
 def test_mpii_head_boxes_out_of_order(real_data):

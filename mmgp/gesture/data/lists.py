@@ -84,7 +84,7 @@ def _named_rows(rows: list[Row], path: Path) -> list[tuple[int, str, str]]:
     return [
         (line, cells[clip], "" if label is None else cells[label])
         for line, cells in rows[start:]
-        if _header(cells) is None
+        if not start or cells != rows[start - 1][1]  # joined files repeat their header
     ]
 
 
@@ -107,8 +107,14 @@ def read_list(path: Path, classes: list[str] | None = None) -> Listing:
     if not rows:
         raise UserError(f"{path}: lists no clips")
     if len(rows[0][1]) == 1 and 2 * sum(bool(re.search(r" -?\d+$", cells[0])) for _, cells in rows) > len(rows):
-        classes = classes or (list(jester.CLASSES) if "jester" in path.name.lower() else [])
+        from_file, classes = bool(classes), classes or (list(jester.CLASSES) if "jester" in path.name.lower() else [])
         entries = _indexed_rows(rows, path, classes)
+        # One line too many at the top of the labels file would rename every class.
+        if from_file and "train" in path.name.lower() and all(label != classes[-1] for _, _, label in entries):
+            raise UserError(
+                f"{path}: never uses index {len(classes) - 1}, {classes[-1]!r}. The labels file must hold one line "
+                f"for each index and no title; it starts with {classes[0]!r}"
+            )
     else:
         entries = _named_rows(rows, path)
     spellings = Counter(label for _, _, label in entries if label)

@@ -6,13 +6,26 @@ from typing import Any
 import numpy as np
 from mmpose.datasets.datasets.body import MpiiDataset
 from mmpose.registry import DATASETS
+from pydantic import BaseModel, ConfigDict, StrictFloat
 from scipy.io import loadmat
 
-from mmgp.core.files import read_json
+from mmgp.core.files import read_json, validated
 from mmgp.core.problems import Problem, refuse_fatal
 from mmgp.errors import UserError
 from mmgp.pose.data.coco import stock_metainfo
 from mmgp.training.seeding import SeededSamples
+
+
+class _Person(BaseModel):
+    """The stock reader takes text and NaN for numbers."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    image: str
+    center: tuple[StrictFloat, StrictFloat]
+    scale: StrictFloat
+    joints: list[tuple[StrictFloat, StrictFloat]]
+    joints_vis: list[StrictFloat]
 
 
 def _differ(first: np.ndarray, second: np.ndarray, visible: np.ndarray) -> bool:
@@ -35,6 +48,8 @@ class CheckedMpiiDataset(SeededSamples, MpiiDataset):
     def _load_annotations(self) -> tuple[list[dict], list[dict]]:
         people = read_json(self.ann_file)
         try:
+            for number, person in enumerate(people, 1):
+                validated(_Person, person, f"{self.ann_file}: not MPII annotations in MMPose's format: person {number}")
             problems = self._head_box_problems(people) if self.headbox_file else []
             samples, images = super()._load_annotations()
         except UserError:
