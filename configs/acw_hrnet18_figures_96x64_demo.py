@@ -15,6 +15,6 @@ train_dataloader = dict(
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))
 
-train_cfg = dict(max_epochs=6, val_interval=3)
+train_cfg = dict(max_epochs=3, val_interval=3)
 optim_wrapper = dict(optimizer=dict(lr=6e-3))
-param_scheduler = [dict(type="CosineAnnealingLR", eta_min_ratio=0.02, end=6, convert_to_iter_based=True)]
+param_scheduler = [dict(type="CosineAnnealingLR", eta_min_ratio=0.02, end=3, convert_to_iter_based=True)]
