@@ -9,7 +9,7 @@ from mmgp.predict.tracking import Tracker, overlaps
 SHAPE = np.array([(0, -40), (-15, 0), (15, 0), (0, 40)])
 
 
-def follow(paths, seconds, fps=30, every=5, noise=0.0, missed=(), smooth=True):
+def follow(paths, seconds, fps=30, every=5, noise=0.0, missed=(), smooth=True, merges=False):
     """Each frame's people. A path gives a figure's centre at a time, or None when it is away."""
     rng, tracker = np.random.default_rng(0), Tracker(smooth, follows=True)
     for frame in range(round(seconds * fps)):
@@ -31,6 +31,8 @@ def follow(paths, seconds, fps=30, every=5, noise=0.0, missed=(), smooth=True):
             ]
 
         detections = None if frame % every else true_boxes[:0] if frame in missed else rng.permutation(true_boxes)
+        if merges and detections is not None and overlaps(*true_boxes[:, :4])[0, 0] > 0.2:
+            detections = np.append(true_boxes[:, :2].min(0), true_boxes[:, 2:].max(0))[None]
         yield tracker.step(frame / fps, detections, estimate)
 
 
@@ -39,6 +41,17 @@ def test_ids_survive_a_crossing_and_a_missed_detection():
     assert {tuple(person.track_id for person in people) for people in frames} == {(1, 2)}
     heights = np.array([[person.keypoints[1, 1] for person in people] for people in frames])
     assert np.ptp(heights, axis=0).max() < 4
+
+
+def test_ids_survive_a_crossing_in_which_the_detector_sees_one_person():
+    *_, last = follow([lambda t: (25 * t, 100), lambda t: (130 - 25 * t, 110)], 5, noise=0.5, merges=True)
+    assert [(person.track_id, round(person.keypoints[1, 1], -1)) for person in last] == [(1, 100), (2, 110)]
+
+
+def test_two_who_walk_close_together_and_stop_are_followed():
+    frames = list(follow([lambda t, x=x: (x + 120 * min(t, 1), 100) for x in (0, 25)], 3))
+    assert {tuple(person.track_id for person in people) for people in frames} == {(1, 2)}
+    assert [person.box[0] for person in frames[-1]] == pytest.approx([100, 125], abs=2)
 
 
 def test_someone_who_leaves_is_dropped_and_a_newcomer_gets_a_new_id():
