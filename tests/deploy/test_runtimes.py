@@ -68,6 +68,14 @@ def test_gesture(architecture, shape):
     assert relative_error(run_model(model, "onnxruntime", 1)(batch), expected) < 1e-4
 
 
+@pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])
+@pytest.mark.parametrize("frames", [1, 3, 6, 30])
+def test_lite_shifts_clips_of_any_length(runtime, frames):
+    model = random_model(gesture_card((frames, 33, 40), trunk="lite"))
+    batch, expected = batch_and_reference(model, 2)
+    assert relative_error(run_model(model, runtime, 1)(batch), expected) < 1e-4
+
+
 @pytest.fixture(scope="module")
 def model():
     return random_model(pose_card((96, 128)))

@@ -14,13 +14,13 @@ from mmgp.deploy.weights import Conv, Weights
 
 
 class _GestureGraph(Graph):
-    """`x` is (batch * frames, channels, height, width)."""
+    """After the first layer, `x` is (batch * frames, channels, height, width)."""
 
     def __init__(self, card: GestureCard, weights: Weights) -> None:
         super().__init__()
         self.card, self.weights = card, weights
         self.frames, self.channels, (self.width, self.height) = card.clip_frames, 3, card.input_size
-        self.x = self._merged(self.node("Transpose", "clips", perm=[0, 2, 1, 3, 4]), 3)
+        self.x = "clips"
 
     def _merged(self, x: str, channels: int) -> str:
         return self.node("Reshape", x, [-1, channels, self.height, self.width])
@@ -32,17 +32,35 @@ class _GestureGraph(Graph):
         return self.node("Gemm", x, *self.weights.conv(name, (outputs, inputs)), transB=1)
 
     def _convolve(self, layer: int, outputs: int, stride: tuple[int, int, int]) -> None:
-        weight, bias = self.weights.conv(
-            f"backbone.{layer}.0", (outputs, self.channels, 3, 3, 3), f"backbone.{layer}.1"
-        )
-        triples = np.arange(0, self.frames, stride[0])[:, None] + np.arange(3)
-        padded = self.node("Pad", self._by_frame(), [0, 1, 0, 0, 1, 0])
-        stacked = self._merged(self.node("Gather", padded, triples.ravel().tolist(), axis=1), 3 * self.channels)
-        self.x = self.node(
-            "Relu", self.conv(stacked, Conv(weight.swapaxes(1, 2).reshape(outputs, -1, 3, 3), bias), stride[1:])
-        )
-        self.channels, self.frames = outputs, len(triples)
+        conv = self.weights.conv(f"backbone.{layer}.0", (outputs, self.channels, 3, 3, 3), f"backbone.{layer}.1")
+        frames = -(-self.frames // stride[0])
+        shifts_output = stride == (1, 2, 2) and frames > 1
+        self.x = (self._sum_of_taps if shifts_output else self._stacked)(conv, stride)
+        self.channels, self.frames = outputs, frames
         self.height, self.width = -(-self.height // stride[1]), -(-self.width // stride[2])
+        self.x = self.node("Relu", self._merged(self.x, outputs) if shifts_output else self.x)
+
+    def _stacked(self, conv: Conv, stride: tuple[int, int, int]) -> str:
+        times = (np.arange(0, self.frames, stride[0])[:, None] + np.arange(3)).ravel()
+        if self.x == "clips":  # one gather also transposes it
+            padded = self.node("Pad", self.x, [0, 0, 1, 0, 0] * 2)
+            planes = self.node("Reshape", padded, [0, -1, self.height * self.width])
+            stacked = self.node(
+                "Gather", planes, (times[:, None] + np.arange(3) * (self.frames + 2)).ravel().tolist(), axis=1
+            )
+        else:
+            stacked = self.node("Gather", self.node("Pad", self._by_frame(), [0, 1, 0] * 2), times.tolist(), axis=1)
+        weight = conv.weight.swapaxes(1, 2).reshape(len(conv.bias), -1, 3, 3)
+        return self.conv(self._merged(stacked, 3 * self.channels), Conv(weight, conv.bias), stride[1:])
+
+    def _sum_of_taps(self, conv: Conv, stride: tuple[int, int, int]) -> str:
+        """Where the output is the smaller tensor, it is the one to shift in time."""
+        size, taps = len(conv.bias) * -(-self.height // 2) * -(-self.width // 2), []
+        for shift in -1, 0, 1:
+            tap = self.conv(self.x, Conv(conv.weight[:, :, 1 + shift], conv.bias * (shift == 0)), stride[1:])
+            tap = self.node("Reshape", tap, [-1, self.frames, size])
+            taps.append(self.node("Pad", tap, [0, -shift, 0, 0, shift, 0]) if shift else tap)
+        return self.node("Sum", *taps)
 
     def _pool(self, window: tuple[int, int, int]) -> None:
         self.x = self.node("MaxPool", self.x, kernel_shape=window[1:], strides=window[1:])
@@ -54,6 +72,8 @@ class _GestureGraph(Graph):
 
     def trunk(self) -> None:
         kind = self.card.architecture.trunk
+        if kind == "none":
+            self.x = self._merged(self.node("Transpose", self.x, perm=[0, 2, 1, 3, 4]), 3)
         for layer, (outputs, step) in enumerate({"paper": PAPER_TRUNK, "lite": LITE_TRUNK, "none": ()}[kind]):
             self._convolve(layer, outputs, step if kind == "lite" else (1, 1, 1))
             if kind == "paper" and step != (1, 1, 1):
