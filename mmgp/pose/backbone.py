@@ -111,6 +111,14 @@ class ACWHRNet(BaseBackbone):
         self.head_layer = IterativeHead(BRANCH_CHANNELS, norm_cfg)
         speed_up_convolutions(self)
 
+    def init_weights(self) -> None:
+        """Without an `init_cfg`, as in Lite-HRNet: small weights in every convolution after the stem."""
+        if self.init_cfg is None and not self.is_init:
+            for name, layer in self.named_modules():
+                if isinstance(layer, nn.Conv2d) and not name.startswith("stem."):
+                    nn.init.normal_(layer.weight, std=0.001)
+        super().init_weights()
+
     def forward(self, x: Tensor) -> tuple[Tensor]:
         check_input_size(*x.shape[2:])
         branches = [self._run(self.stem, x.contiguous(memory_format=torch.channels_last))]
