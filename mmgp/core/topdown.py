@@ -35,7 +35,7 @@ def crop(image: Pixels, centre: Floats, size: Floats, card: PoseCard) -> Pixels:
         zoom = (target - 1) / size
         matrix = np.column_stack([np.diag(zoom), zoom * (size / 2 - centre)])
     else:
-        matrix = cv2.getAffineTransform(_anchors(centre, size[0]), _anchors(target / 2, target[0]))
+        matrix = cv2.getAffineTransform(_anchors(centre, size[0]), _anchors(target / np.float32(2), target[0]))
     return np.asarray(cv2.warpAffine(image, matrix, card.input_size, flags=cv2.INTER_LINEAR), np.uint8)
 
 

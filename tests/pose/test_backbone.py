@@ -85,3 +85,13 @@ def test_wrong_arguments(arguments, message):
 def test_wrong_size():
     with pytest.raises(UserError, match="multiples of 32, but got 250x190; the nearest is 256x192"):
         ACWHRNet()(torch.zeros(1, 3, 250, 190))
+
+
+def test_a_new_network_starts_with_open_attention_and_lite_hrnets_weights():
+    ours, stock = build("acw_hrnet18_coco_256x192"), build("litehrnet18_coco_256x192")
+    for model in ours, stock:
+        model.init_weights()
+    spreads = [model.backbone.stage2[0].fuse_layers[2][3][0].weight.std().item() for model in (ours, stock)]
+    assert spreads[0] == pytest.approx(spreads[1], rel=0.05)
+    x = torch.rand(2, 40, 8, 8)
+    assert relative_error(ours.backbone.stage0[0].attention[0](x).detach().numpy(), x.numpy()) < 0.1
