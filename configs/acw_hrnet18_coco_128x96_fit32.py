@@ -10,6 +10,6 @@ train_dataloader = dict(batch_size=32, dataset=dict(people, pipeline=pipeline))
 val_dataloader = test_dataloader = dict(dataset=people)
 
 train_cfg = dict(max_epochs=240, val_interval=80)
-optim_wrapper = dict(optimizer=dict(lr=6e-3))
+optim_wrapper = dict(optimizer=dict(lr=1.5e-3))
 _base_.param_scheduler[0].end = 240
 default_hooks = dict(checkpoint=dict(interval=80))
