@@ -24,6 +24,9 @@ class _ConfigOptions(argparse.Action):
         if wrong := [value for value in values if "=" not in value]:
             parser.error(f"{option} takes KEY=VALUE, but got {wrong[0]!r}")
         DictAction(self.option_strings, self.dest)(parser, namespace, values, option)
+        for key, _, names in (value.partition("=") for value in values):
+            if key.rpartition(".")[2] in ("classes", "symmetric"):  # MMEngine would drop the spaces in each name
+                getattr(namespace, self.dest)[key] = [name.strip(" '\"") for name in names.strip("[]()").split(",")]
 
 
 def add_cfg_options(parser: argparse.ArgumentParser) -> None:

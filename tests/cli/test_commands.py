@@ -1,3 +1,4 @@
+import argparse
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ from PIL import Image
 from support import printed_json, python
 
 from mmgp.cli import COMMANDS
+from mmgp.cli.options import add_cfg_options
 
 
 def test_help_imports_no_torch():
@@ -51,3 +53,10 @@ def test_benchmark_train(capsys):
     assert (stock["model"], stock["rate_ratio"], loader["runtime"]) == ("Lite-HRNet-18", 1, "loader")
     assert ours["samples_per_s"] == pytest.approx(2000 / ours["median_ms"], abs=0.06)
     assert min(ours["peak_memory_mb"], stock["peak_memory_mb"]) > 50
+
+
+def test_class_names_keep_their_spaces():
+    parser = argparse.ArgumentParser()
+    add_cfg_options(parser)
+    parsed = parser.parse_args(["--cfg-options", "classes=[Thumb Up, 'No gesture',007]", "model.num_classes=3"])
+    assert parsed.cfg_options == {"classes": ["Thumb Up", "No gesture", "007"], "model.num_classes": 3}
