@@ -13,6 +13,7 @@ from mmgp.core.cards import Card
 from mmgp.core.files import write_whole
 from mmgp.training.checkpointing import starting_point
 from mmgp.training.tasks import task_of
+from mmgp.training.tuning import denormals_as_zero
 from mmgp.upstream.distributed import start_cpu_group
 
 
@@ -31,7 +32,7 @@ def train(cfg: Config) -> Runner:
     # The hook checks again, but only after all the data has been read.
     if not cfg.default_hooks.checkpoint.get("out_dir"):
         starting_point(cfg.work_dir, cfg.get("resume", False), cfg.get("load_from"))
-    with DefaultScope.overwrite_default_scope(cfg.default_scope):
+    with DefaultScope.overwrite_default_scope(cfg.default_scope), denormals_as_zero():
         task_of(cfg).fit_to_data(cfg, None, training=True)
         start_cpu_group(cfg)
         runner = _runner(cfg)

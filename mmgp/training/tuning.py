@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.hooks import Hook
@@ -25,6 +26,21 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+@contextmanager
+def denormals_as_zero() -> Iterator[None]:
+    """A saturated LSTM's gradients are denormal numbers, on which an Intel CPU is ten times slower.
+
+    Threads take this setting when they start, so it has to come before the model is built.
+    """
+    for kind in np.float32, np.float64:
+        np.finfo(kind)  # NumPy keeps these limits, and would warn if it first measured them afterwards
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def compile_backbone(model: nn.Module) -> None:

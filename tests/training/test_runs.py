@@ -126,3 +126,11 @@ def test_mixed_precision_starts_from_the_same_loss(config, figures, clips):
     plain, mixed = (read_json(f"{folder}/history.json")[0]["train/loss"] for folder in ("plain", "mixed"))
     assert mixed != plain
     assert mixed == pytest.approx(plain, rel=0.1)
+
+
+def test_denormals_are_flushed_only_while_training():
+    from mmgp.training.tuning import denormals_as_zero
+
+    with denormals_as_zero():
+        inside = (torch.tensor(1e-30) * 1e-10).item()
+    assert inside == 0 < (torch.tensor(1e-30) * 1e-10).item()
