@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from mmgp.cli import main
-from mmgp.core.cards import GestureArchitecture, GestureCard, PoseArchitecture, PoseCard
-from mmgp.core.mirror import keypoint_flip_indices
+from mmgp.codecs.mirror import keypoint_flip_indices
+from mmgp.models.cards import GestureArchitecture, GestureCard, PoseArchitecture, PoseCard
 from mmgp.samples.figures import KEYPOINTS
 
 ROOT = Path(__file__).parent.parent
@@ -108,7 +108,7 @@ def randomise_norms(module, example):
 def random_model(card, seed=0):
     import torch
 
-    from mmgp.deploy.pytorch import model_of, untrained_module
+    from mmgp.export.pytorch import model_of, untrained_module
 
     torch.manual_seed(seed)
     return model_of(randomise_norms(untrained_module(card), torch.randn(4, *card.input_shape)), card)

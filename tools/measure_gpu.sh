@@ -28,7 +28,7 @@ for wheel in "$bundle"/wheels/*.whl; do python3 -m zipfile -e "$wheel" "$package
 python3 -c "import av" 2>/dev/null || echo "VideoFrame = type" >"$packages/av.py"
 export PYTHONPATH=$PWD:$packages
 case $1 in
-tests) python3 -m pytest tests/deploy/test_cuda.py -k "not custom" ;; # that one needs PyAV
+tests) python3 -m pytest tests/export/test_cuda.py -k "not custom" ;; # that one needs PyAV
 benchmark)
     train=(benchmark train --task pose --data-root "$bundle/coco" --json)
     python3 -m mmgp "${train[@]}" --amp >"$out/train_amp.json"

@@ -18,12 +18,12 @@ from torch.nn.utils import fuse_conv_bn_eval
 from torch.utils.flop_counter import FlopCounterMode
 
 from mmgp.benchmark.peers import peer_config
-from mmgp.core.cards import GestureArchitecture, GestureCard, PoseCard
-from mmgp.deploy import runtimes
-from mmgp.deploy.detectors import traced_graph
-from mmgp.deploy.model_file import Model
-from mmgp.deploy.pytorch import CudaGraphs, model_of, untrained_module
-from mmgp.deploy.runtimes import Run
+from mmgp.export.detectors import traced_graph
+from mmgp.export.pytorch import CudaGraphs, model_of, untrained_module
+from mmgp.models.cards import GestureArchitecture, GestureCard, PoseCard
+from mmgp.models.model_file import Model
+from mmgp.runtime import runtimes
+from mmgp.runtime.runtimes import Run
 from mmgp.training.configs import load_config
 
 _POSE_SHAPE, _TSM_SHAPE = (3, 256, 192), (8, 3, 224, 224)

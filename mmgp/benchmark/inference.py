@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from mmgp.benchmark.contenders import Contender
 from mmgp.benchmark.rows import timing_row
-from mmgp.deploy.onnx.graph import Graph
-from mmgp.deploy.runtimes import Run, on_onnxruntime
+from mmgp.runtime.graphs.graph import Graph
+from mmgp.runtime.runtimes import Run, on_onnxruntime
 
 _MATRIX_SIDE = 768
 _TURN_S = 0.1  # a turn has as many calls as fit in this, so that each runs with warm caches

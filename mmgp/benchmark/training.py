@@ -26,11 +26,11 @@ from mmengine.runner import Runner
 
 from mmgp.benchmark.peers import peer_config
 from mmgp.benchmark.rows import timing_row
+from mmgp.hooks import tuning
 from mmgp.samples.figures import write_figures
 from mmgp.samples.gestures import write_gestures
-from mmgp.training import tuning
+from mmgp.tasks.task import task_of
 from mmgp.training.configs import load_config
-from mmgp.training.tasks import task_of
 
 STOCK = "Lite-HRNet-18"
 GROUPS = {"pose": ("acw_hrnet18_coco_256x192", STOCK), "gesture": ("c3d_cbam_lstm_lite_custom", "c3d_cbam_lstm_custom")}

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _training_rows(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     from mmgp.benchmark.training import GROUPS, compare_training
-    from mmgp.deploy.runtimes import usable_cores
+    from mmgp.runtime.runtimes import usable_cores
 
     if arguments.data_root and not arguments.task:
         raise UserError("--data-root needs --task")

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmgp.core.files import fresh_folder
+    from mmgp.files.writing import fresh_folder
     from mmgp.samples.demo import gesture_demo, pose_demo
 
     folder = arguments.work_dir

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmgp.core.dataset_archives import fetch_dataset
+    from mmgp.pose.data.archives import fetch_dataset
 
     root = arguments.data_root or Path("data", arguments.dataset)
     fetch_dataset(arguments.dataset, root, arguments.parts, arguments.mirror)

@@ -10,8 +10,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmgp.deploy.export import export
-    from mmgp.deploy.loading import local_file
+    from mmgp.export.exporting import export
+    from mmgp.runtime.loading import local_file
 
     difference = export(local_file(arguments.checkpoint), Path(arguments.out), arguments.config, arguments.detector)
     print(f"Wrote {arguments.out}. It differs from PyTorch by {difference:.1e} of the largest output.")

@@ -37,7 +37,7 @@ def _line(record: dict[str, Any]) -> str:
 def run(arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from mmgp.core.files import fresh_folder
+    from mmgp.files.writing import fresh_folder
     from mmgp.predict.gesture_files import GestureJob, gesture_inputs
     from mmgp.predict.outputs import OutputFolder, Quit, write_line
     from mmgp.predict.recognizer import GestureRecognizer

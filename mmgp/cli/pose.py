@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmgp.core.files import fresh_folder
+    from mmgp.files.writing import fresh_folder
     from mmgp.predict.estimator import PoseEstimator
     from mmgp.predict.given_boxes import GivenBoxes
     from mmgp.predict.outputs import OutputFolder, Quit

@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from mmengine.dist import is_main_process
 
-    from mmgp.core.files import write_json
-    from mmgp.deploy.evaluation import score_model
-    from mmgp.training.tasks import innermost
+    from mmgp.files.writing import write_json
+    from mmgp.tasks.task import innermost
+    from mmgp.training.scoring import score_model
 
     cfg = options.config_from(arguments)
     options.apply_run_arguments(cfg, arguments)

@@ -36,7 +36,8 @@ def _set_randomness(cfg: "Config", arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmgp.training import configs, runs, tuning
+    from mmgp.hooks import tuning
+    from mmgp.training import configs, runs
 
     cfg = options.config_from(arguments)
     options.apply_run_arguments(cfg, arguments)

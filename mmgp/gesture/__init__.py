@@ -1,6 +1,6 @@
 """C3D-CBAM-LSTM for MMAction2. Importing this package registers its components."""
 
-import mmgp.training
+import mmgp.hooks
 import mmgp.upstream.action  # noqa: F401  (before the rest: it makes mmaction importable)
 from mmgp.gesture import reports, scoring
 from mmgp.gesture.cbam import CBAM3D

@@ -4,7 +4,7 @@ import torch
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
-from mmgp.core.architecture import CBAM_KERNEL, CBAM_RATIO
+from mmgp.models.architecture import CBAM_KERNEL, CBAM_RATIO
 
 
 @MODELS.register_module()

@@ -9,12 +9,12 @@ from mmaction.registry import MODELS
 from mmengine.registry import DefaultScope
 from torch import Tensor
 
-from mmgp.core.cards import GestureArchitecture
-from mmgp.core.files import validated
 from mmgp.errors import UserError
+from mmgp.files.reading import validated
 from mmgp.gesture.cbam import CBAMNeck
 from mmgp.gesture.heads import LinearClipHead, LSTMHead
 from mmgp.gesture.trunks import C3DTrunk, LiteC3DTrunk, NoTrunk
+from mmgp.models.cards import GestureArchitecture
 
 _TRUNKS: dict[str, Any] = {"paper": C3DTrunk, "lite": LiteC3DTrunk, "none": NoTrunk}
 

@@ -13,11 +13,11 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 from PIL import Image
 
-from mmgp.core.drawing import draw_caption
-from mmgp.core.files import replacing, write_json
-from mmgp.core.images import Pixels
-from mmgp.core.sampling import spread_frames
-from mmgp.core.tables import as_text_cell
+from mmgp.arrays import Pixels
+from mmgp.codecs.sampling import spread_frames
+from mmgp.files.tables import as_text_cell
+from mmgp.files.writing import replacing, write_json
+from mmgp.media.drawing import draw_caption
 
 
 def write_predictions(path: Path, ids: Sequence[str], names: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""The gestures' side of `mmgp.training.tasks.Task`."""
+"""The gestures' side of `mmgp.tasks.task.Task`."""
 
 from collections import Counter
 from pathlib import Path
@@ -8,16 +8,17 @@ import numpy as np
 from mmengine.config import Config
 from tqdm import tqdm
 
-from mmgp.core.cards import Card, GestureArchitecture, GestureCard
-from mmgp.core.clips import clip_seconds, image_files, read_clip
-from mmgp.core.files import content_twins, validated
-from mmgp.core.images import Pixels
-from mmgp.core.problems import Problem
-from mmgp.core.sampling import spread_frames
+from mmgp.arrays import Pixels
+from mmgp.codecs.sampling import spread_frames
 from mmgp.errors import UserError
+from mmgp.files.paths import content_twins
+from mmgp.files.reading import validated
 from mmgp.gesture.data.dataset import GestureDataset
 from mmgp.gesture.reports import film_strip
-from mmgp.training.tasks import dataset_settings, fit_batch, pipeline_steps
+from mmgp.media.clips import clip_seconds, image_files, read_clip
+from mmgp.models.cards import Card, GestureArchitecture, GestureCard
+from mmgp.tasks.problems import Problem
+from mmgp.tasks.task import dataset_settings, fit_batch, pipeline_steps
 
 _TIMED_CLIPS = 64
 

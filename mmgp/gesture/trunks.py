@@ -6,8 +6,8 @@ import torch
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
-from mmgp.core.architecture import LITE_TRUNK, PAPER_TRUNK
 from mmgp.errors import UserError
+from mmgp.models.architecture import LITE_TRUNK, PAPER_TRUNK
 
 
 def _convolution(inputs: int, outputs: int, stride: tuple[int, int, int] = (1, 1, 1)) -> list[nn.Module]:

@@ -1,6 +1,6 @@
 """ACW-HRNet for MMPose. Importing this package registers its components."""
 
-import mmgp.training  # noqa: F401  (first: it makes mmpose importable)
+import mmgp.hooks  # noqa: F401  (first: it makes mmpose importable)
 from mmgp.pose import scoring
 from mmgp.pose.backbone import ACWHRNet
 from mmgp.pose.data import coco, mpii, transforms

@@ -12,14 +12,14 @@ from mmpose.models.backbones.litehrnet import IterativeHead, Stem
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
-from mmgp.core.architecture import (
+from mmgp.errors import UserError
+from mmgp.models.architecture import (
     BLOCKS_PER_MODULE,
     BRANCH_CHANNELS,
     MODULES_PER_STAGE,
     STEM_CHANNELS,
     check_input_size,
 )
-from mmgp.errors import UserError
 from mmgp.pose.block import ACWBlock
 from mmgp.pose.fusion import Fusion, Transition
 from mmgp.pose.layers import ops

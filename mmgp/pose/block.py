@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
-from mmgp.core.architecture import asw_ratios
+from mmgp.models.architecture import asw_ratios
 from mmgp.pose.layers import ops
 from mmgp.pose.layers.acm import ARW, ASW
 from mmgp.pose.layers.csc import CSC

@@ -6,12 +6,12 @@ from mmengine.config import Config
 from mmpose.datasets.datasets.utils import parse_pose_metainfo
 from mmpose.registry import DATASETS
 
-from mmgp.core.architecture import BRANCH_CHANNELS, MODULES_PER_STAGE, check_input_size
-from mmgp.core.cards import PoseArchitecture, PoseCard
-from mmgp.core.files import validated
 from mmgp.errors import UserError
+from mmgp.files.reading import validated
+from mmgp.models.architecture import BRANCH_CHANNELS, MODULES_PER_STAGE, check_input_size
+from mmgp.models.cards import PoseArchitecture, PoseCard
 from mmgp.pose.data.coco import stock_metainfo
-from mmgp.training.tasks import dataset_settings, pipeline_steps
+from mmgp.tasks.task import dataset_settings, pipeline_steps
 
 
 def _architecture(model: Any) -> PoseArchitecture | None:

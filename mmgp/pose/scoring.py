@@ -15,9 +15,9 @@ from mmpose.evaluation import CocoMetric, PCKAccuracy
 from mmpose.registry import METRICS
 from xtcocotools.coco import COCO
 
-from mmgp.core.files import replacing
+from mmgp.files.writing import replacing
 from mmgp.pose.data.coco import CocoKeypointsDataset
-from mmgp.training.tasks import bare_model, innermost
+from mmgp.tasks.task import bare_model, innermost
 
 
 @METRICS.register_module()

@@ -1,4 +1,4 @@
-"""Pose's side of `mmgp.training.tasks.Task`."""
+"""Pose's side of `mmgp.tasks.task.Task`."""
 
 from pathlib import Path
 from typing import Any
@@ -9,18 +9,18 @@ from mmengine.dataset import BaseDataset
 from mmengine.logging import print_log
 from tqdm import tqdm
 
-from mmgp.core.cards import Card, PoseCard
-from mmgp.core.drawing import draw_skeleton
-from mmgp.core.files import content_twins
-from mmgp.core.images import Pixels
-from mmgp.core.mirror import keypoint_flip_indices
-from mmgp.core.problems import Problem
+from mmgp.arrays import Pixels
+from mmgp.codecs.mirror import keypoint_flip_indices
 from mmgp.errors import UserError
+from mmgp.files.paths import content_twins
+from mmgp.media.drawing import draw_skeleton
+from mmgp.models.cards import Card, PoseCard
 from mmgp.pose.data.annotations import read_annotations
 from mmgp.pose.data.layouts import find_splits
 from mmgp.pose.data.transforms import read_sample_image
 from mmgp.pose.description import pose_card
-from mmgp.training.tasks import SPLITS, fit_batch, innermost, pipeline_steps
+from mmgp.tasks.problems import Problem
+from mmgp.tasks.task import SPLITS, fit_batch, innermost, pipeline_steps
 
 
 def describe(cfg: Config, dataset: Any) -> PoseCard:

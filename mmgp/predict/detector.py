@@ -7,13 +7,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmgp.core import cards
-from mmgp.core.downloads import cache_folder, sha256
-from mmgp.core.files import PathLike
-from mmgp.core.images import Pixels
-from mmgp.core.preprocessing import normalised
-from mmgp.deploy.loading import Network, file_kind, load_network, local_file
+from mmgp.arrays import Pixels
+from mmgp.codecs.normalising import normalised
 from mmgp.errors import UserError, first_few
+from mmgp.files.paths import PathLike
+from mmgp.models import cards
+from mmgp.models.downloads import cache_folder, sha256
+from mmgp.runtime.loading import Network, file_kind, load_network, local_file
 
 PERSON_DETECTOR = (
     "https://download.openmmlab.com/mmpose/v1/projects/rtmpose/rtmdet_nano_8xb32-100e_coco-obj365-person-05d8511e.pth"
@@ -48,7 +48,7 @@ class Detector:
         """The cached ONNX file, which does not come to exist for a detector that only PyTorch runs."""
         key, cfg = sha256(checkpoint), None
         if config:  # its bases may have changed, so it has to be read
-            from mmgp.deploy.detectors import detector_config
+            from mmgp.export.detectors import detector_config
 
             key += str((cfg := detector_config(config)).to_dict())
         cached = (
@@ -57,8 +57,8 @@ class Detector:
             / f"detector-{hashlib.sha256(key.encode()).hexdigest()[:32]}-v{cards.VERSION}.onnx"
         )
         if not cached.is_file():
-            from mmgp.deploy.detectors import TorchDetector, detector_config
-            from mmgp.deploy.export import export_detector
+            from mmgp.export.detectors import TorchDetector, detector_config
+            from mmgp.export.exporting import export_detector
 
             self._torch = TorchDetector(cfg or detector_config(None), checkpoint)
             if self._torch.card():

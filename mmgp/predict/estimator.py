@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from mmgp.core import topdown
-from mmgp.core.cards import PoseCard
-from mmgp.core.files import PathLike
-from mmgp.core.images import Pixels
-from mmgp.core.preprocessing import normalised
-from mmgp.deploy.loading import load_network
+from mmgp.arrays import Pixels
+from mmgp.codecs import topdown
+from mmgp.codecs.normalising import normalised
 from mmgp.errors import UserError
+from mmgp.files.paths import PathLike
+from mmgp.models.cards import PoseCard
 from mmgp.predict.detector import PERSON_DETECTOR, Detector
 from mmgp.predict.given_boxes import GivenBoxes
 from mmgp.predict.results import Person, PoseResult
 from mmgp.predict.sources import Frame, Input, Source, as_rgb, despite_broken, inputs_of
+from mmgp.runtime.loading import load_network
 
 LITE_HRNET = "https://download.openmmlab.com/mmpose/top_down/litehrnet/litehrnet18_coco_256x192-6bace359_20211230.pth"
 _BATCH = 16

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from mmgp.core.files import PathLike
-from mmgp.core.tables import name_key, read_rows
 from mmgp.errors import UserError
+from mmgp.files.paths import PathLike
+from mmgp.files.tables import name_key, read_rows
 from mmgp.predict.spotting import Event
 
 _LABEL_COLUMNS = ("gesture", "label", "class")

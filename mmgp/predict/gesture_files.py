@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from mmgp.core.clips import clip_seconds
-from mmgp.core.drawing import draw_caption
-from mmgp.core.tables import name_key
-from mmgp.core.video import Video
 from mmgp.errors import UserError
+from mmgp.files.tables import name_key
+from mmgp.media.clips import clip_seconds
+from mmgp.media.drawing import draw_caption
+from mmgp.media.video import Video
 from mmgp.predict.event_scores import read_spans, score_events
 from mmgp.predict.outputs import show
 from mmgp.predict.recognizer import GestureRecognizer

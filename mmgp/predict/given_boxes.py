@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mmgp.core.boxes import Box, parse_boxes
-from mmgp.core.files import PathLike, read_json
 from mmgp.errors import UserError
+from mmgp.files.boxes import Box, parse_boxes
+from mmgp.files.paths import PathLike
+from mmgp.files.reading import read_json
 from mmgp.predict.sources import Frame, Input
 
 

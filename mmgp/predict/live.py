@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import cv2
 
-from mmgp.core.images import Pixels
+from mmgp.arrays import Pixels
 from mmgp.errors import UserError
 
 

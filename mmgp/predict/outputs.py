@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 import cv2
 
-from mmgp.core.images import Pixels
+from mmgp.arrays import Pixels
 from mmgp.errors import UserError
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from mmgp.core.video import Video
-from mmgp.core.video_writer import VideoWriter
+from mmgp.media.video import Video
+from mmgp.media.video_writer import VideoWriter
 from mmgp.predict.estimator import FindBoxes, PoseEstimator
 from mmgp.predict.given_boxes import GivenBoxes
 from mmgp.predict.outputs import OutputFolder, json_list, show, write_line

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from mmgp.core.cards import GestureCard
-from mmgp.core.clips import read_clip
-from mmgp.core.files import PathLike
-from mmgp.core.images import Pixels
-from mmgp.core.mirror import words
-from mmgp.core.preprocessing import normalised
-from mmgp.core.sampling import resize_frame, spread_frames
-from mmgp.deploy.loading import load_network
+from mmgp.arrays import Pixels
+from mmgp.codecs.mirror import words
+from mmgp.codecs.normalising import normalised
+from mmgp.codecs.sampling import spread_frames
 from mmgp.errors import UserError
+from mmgp.files.paths import PathLike
+from mmgp.media.clips import read_clip
+from mmgp.media.images import resize_frame
+from mmgp.models.cards import GestureCard
 from mmgp.predict.sources import Frame, as_rgb, inputs_of
 from mmgp.predict.spotting import Event, Spotter
+from mmgp.runtime.loading import load_network
 
 BACKGROUND_NAMES = ("no gesture", "doing other things", "background", "none", "nothing", "idle", "other", "no action")
 MAX_WINDOW_S = 60

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mmgp.core.cards import PoseCard
-from mmgp.core.drawing import draw_caption, draw_skeleton
-from mmgp.core.images import Pixels
+from mmgp.arrays import Pixels
+from mmgp.media.drawing import draw_caption, draw_skeleton
+from mmgp.models.cards import PoseCard
 
 RESULTS_VERSION = 1
 

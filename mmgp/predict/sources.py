@@ -9,10 +9,11 @@ from typing import Any, Literal
 import numpy as np
 from natsort import natsorted
 
-from mmgp.core.files import PathLike, is_hidden
-from mmgp.core.images import IMAGE_SUFFIXES, Pixels, check_pixel_count, read_image
-from mmgp.core.video import VIDEO_SUFFIXES, Video
+from mmgp.arrays import Pixels
 from mmgp.errors import UserError, first_few
+from mmgp.files.paths import PathLike, is_hidden
+from mmgp.media.images import IMAGE_SUFFIXES, check_pixel_count, read_image
+from mmgp.media.video import VIDEO_SUFFIXES, Video
 from mmgp.predict.live import camera, newest_only, paced
 
 Source = PathLike | int | np.ndarray

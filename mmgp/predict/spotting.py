@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from mmgp.core.cards import GestureCard
-from mmgp.core.images import Pixels
-from mmgp.core.sampling import resize_frame, spread_frames
+from mmgp.arrays import Pixels
+from mmgp.codecs.sampling import spread_frames
+from mmgp.media.images import resize_frame
+from mmgp.models.cards import GestureCard
 
 _LOWEST_RATE, _HIGHEST_RATE = 12.0, 30.0
 _THUMBNAIL, _CHANGED_GREY = (48, 48), 16

@@ -8,12 +8,12 @@ import numpy as np
 from mmengine.config import Config
 from PIL import Image
 
-from mmgp.deploy.evaluation import score_model
-from mmgp.deploy.export import export
+from mmgp.export.exporting import export
 from mmgp.samples.figures import write_figures
 from mmgp.samples.gestures import write_gestures
 from mmgp.training import complexity, runs
 from mmgp.training.configs import load_config, set_epochs
+from mmgp.training.scoring import score_model
 
 _QUIET = {"log_level": "ERROR", "randomness": {"seed": 0}, "custom_hooks": [{"type": "ProgressHook"}]}
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mmgp.core.files import write_json
-from mmgp.core.images import Pixels
+from mmgp.arrays import Pixels
+from mmgp.files.writing import write_json
 
 _PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 KEYPOINTS = ("nose", *(f"{side}_{joint}" for joint in _PAIRED for side in ("left", "right")))

@@ -8,8 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmgp.core.images import Pixels
-from mmgp.core.video_writer import VideoWriter
+from mmgp.arrays import Pixels
+from mmgp.media.video_writer import VideoWriter
 from mmgp.samples.figures import background
 
 FPS = 12

@@ -11,7 +11,7 @@ from mmengine.registry import MODELS, DefaultScope
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from mmgp.training.tasks import task_of
+from mmgp.tasks.task import task_of
 
 COUNTED = (
     "convolutions, linear layers and LSTMs; and, as MMEngine counts them, BatchNorm (2 a value), "

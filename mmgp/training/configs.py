@@ -7,9 +7,9 @@ from typing import Any
 from mmengine.config import Config
 
 import mmgp
-from mmgp.core.files import PathLike
 from mmgp.errors import UserError
-from mmgp.training.tasks import SPLITS, task_of
+from mmgp.files.paths import PathLike
+from mmgp.tasks.task import SPLITS, task_of
 
 
 def shipped_configs() -> dict[str, Path]:

@@ -5,38 +5,17 @@ from typing import Any
 
 import numpy as np
 from mmengine.config import Config
-from mmengine.hooks import Hook
-from mmengine.registry import DATASETS, HOOKS, DefaultScope
-from mmengine.runner import Runner
+from mmengine.registry import DATASETS, DefaultScope
 from PIL import Image
 
-from mmgp.core.files import replacing
-from mmgp.core.problems import Problem, refuse_fatal
-from mmgp.errors import UserError, first_few
-from mmgp.training.seeding import seed_augmentation
-from mmgp.training.tasks import SPLITS, Task, innermost, task_of
+from mmgp.errors import UserError
+from mmgp.files.writing import replacing
+from mmgp.hooks.data_check import listing_problems
+from mmgp.tasks.problems import Problem
+from mmgp.tasks.seeding import seed_augmentation
+from mmgp.tasks.task import SPLITS, Task, innermost, task_of
 
 _SHEET_SAMPLES, _SHEET_WIDTH = 24, 1200
-
-
-@HOOKS.register_module()
-class DataCheckHook(Hook):
-    """Each dataset has refused its own fatal problems by now. This adds those between the splits."""
-
-    def before_train(self, runner: Runner) -> None:
-        datasets = {"train": innermost(runner.train_dataloader.dataset)}
-        if runner._val_loop is not None:
-            datasets["val"] = innermost(runner.val_dataloader.dataset)
-        problems = _listing_problems(datasets) + task_of(runner.cfg).inspect(datasets, thorough=False)
-        refuse_fatal(problems)
-        if problems:
-            runner.logger.warning(first_few([problem.message for problem in problems], 10, "\n"))
-        if not len(runner.train_dataloader):
-            raise UserError(f"{len(datasets['train'])} training samples do not fill one batch; lower the batch size")
-
-
-def _listing_problems(datasets: dict[str, Any]) -> list[Problem]:
-    return [problem for dataset in datasets.values() for problem in getattr(dataset, "problems", [])]
 
 
 def _draw_sheet(task: Task, dataset: Any, path: Path) -> bool:
@@ -81,7 +60,7 @@ def check_dataset(cfg: Config, sheet: Path) -> dict[str, Any]:
                 problems.append(Problem(str(error)))
         if getattr(datasets.get("test"), "source", 0) == getattr(datasets.get("val"), "source", 1):
             del datasets["test"]  # it only stands in for a missing one
-        problems += _listing_problems(datasets) + task.inspect(datasets, thorough=True)
+        problems += listing_problems(datasets) + task.inspect(datasets, thorough=True)
         drawn = "train" in datasets and _draw_sheet(task, datasets["train"], sheet)
     return {
         "problems": list(dict.fromkeys(problem.message for problem in problems)),

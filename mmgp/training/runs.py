@@ -9,11 +9,11 @@ from mmengine.dist import is_main_process
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
-from mmgp.core.cards import Card
-from mmgp.core.files import write_whole
-from mmgp.training.checkpointing import starting_point
-from mmgp.training.tasks import task_of
-from mmgp.training.tuning import denormals_as_zero
+from mmgp.files.writing import write_whole
+from mmgp.hooks.checkpointing import starting_point
+from mmgp.hooks.tuning import denormals_as_zero
+from mmgp.models.cards import Card
+from mmgp.tasks.task import task_of
 from mmgp.upstream.distributed import start_cpu_group
 
 

@@ -11,8 +11,8 @@ import torch
 from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 
-from mmgp.core.downloads import cached_download
 from mmgp.errors import UserError
+from mmgp.models.downloads import cached_download
 
 
 def _history_statistic(owner: object, name: str) -> Callable[..., Any]:

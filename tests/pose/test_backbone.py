@@ -6,10 +6,10 @@ from mmengine.registry import MODELS, DefaultScope
 from support import randomise_norms, relative_error
 
 from mmgp.errors import UserError
+from mmgp.hooks.weights import take_what_fits
 from mmgp.pose import ACWHRNet
 from mmgp.pose.backbone import ACWModule
 from mmgp.training.configs import load_config
-from mmgp.training.weights import take_what_fits
 
 
 def build(name, **options):

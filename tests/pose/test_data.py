@@ -98,8 +98,8 @@ def test_own_keypoints_from_check_to_prediction(figures, pose_checkpoint, capsys
 
 def test_flip_pairs_come_from_the_names_or_nothing_is_mirrored(figures):
     from mmgp.pose import task
+    from mmgp.tasks.task import pipeline_steps
     from mmgp.training.configs import load_config
-    from mmgp.training.tasks import pipeline_steps
 
     for names, mirrored in (NAMES, [0, 2, 1, 4, 3]), (list("abcde"), [0, 1, 2, 3, 4]):
         roboflow(figures, names)

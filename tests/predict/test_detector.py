@@ -7,10 +7,10 @@ from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, DefaultScope
 from support import read_lines, run
 
-from mmgp.deploy.detectors import TorchDetector, detector_config
-from mmgp.deploy.loading import load_network
 from mmgp.errors import UserError
+from mmgp.export.detectors import TorchDetector, detector_config
 from mmgp.predict.detector import Detector
+from mmgp.runtime.loading import load_network
 from mmgp.samples.figures import background
 
 IMAGE = background(np.random.default_rng(0), 427, 240)

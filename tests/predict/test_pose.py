@@ -12,9 +12,9 @@ from PIL import Image
 from support import POSE, read_json, read_lines, refusal, run, small_pose
 
 from mmgp import GestureRecognizer, PoseEstimator
-from mmgp.core.downloads import sha256
-from mmgp.core.video import Video
 from mmgp.errors import UserError
+from mmgp.media.video import Video
+from mmgp.models.downloads import sha256
 from mmgp.predict import estimator as estimator_module
 from mmgp.predict import live, pose_files
 from mmgp.samples.gestures import write_video

@@ -12,7 +12,7 @@ import pytest
 import torch
 from support import GESTURE, POSE, read_json, refusal, run, small_gesture, small_pose
 
-from mmgp.training.weights import weights_of
+from mmgp.hooks.weights import weights_of
 from mmgp.upstream.checkpoints import load_from_local
 
 
@@ -129,7 +129,7 @@ def test_mixed_precision_starts_from_the_same_loss(config, figures, clips):
 
 
 def test_denormals_are_flushed_only_while_training():
-    from mmgp.training.tuning import denormals_as_zero
+    from mmgp.hooks.tuning import denormals_as_zero
 
     with denormals_as_zero():
         inside = (torch.tensor(1e-30) * 1e-10).item()

@@ -9,14 +9,14 @@ import numpy as np
 from mmaction.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from mmgp.core.clips import FRAME_FOLDER_FPS
-from mmgp.core.problems import Problem, refuse_fatal
-from mmgp.core.tables import name_key
 from mmgp.errors import UserError
+from mmgp.files.tables import name_key
 from mmgp.gesture.data import folders, lists
 from mmgp.gesture.data.jester import mirror_labels
 from mmgp.gesture.data.listing import Listing
-from mmgp.training.seeding import SeededSamples
+from mmgp.media.clips import FRAME_FOLDER_FPS
+from mmgp.tasks.problems import Problem, refuse_fatal
+from mmgp.tasks.seeding import SeededSamples
 
 
 class Layout:

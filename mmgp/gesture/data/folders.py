@@ -5,11 +5,11 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from mmgp.core.clips import image_files
-from mmgp.core.files import is_hidden
-from mmgp.core.problems import Problem
-from mmgp.core.video import VIDEO_SUFFIXES
+from mmgp.files.paths import is_hidden
 from mmgp.gesture.data.listing import Clip, Listing
+from mmgp.media.clips import image_files
+from mmgp.media.video import VIDEO_SUFFIXES
+from mmgp.tasks.problems import Problem
 
 _SPLIT_NAMES = {
     "train": "train",

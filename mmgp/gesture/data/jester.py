@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mmgp.core.mirror import has_side, partners, words
+from mmgp.codecs.mirror import has_side, partners, words
 
 # In the official order, to which MMAction2's lists refer.
 CLASSES = (

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mmgp.core.problems import Problem
+from mmgp.tasks.problems import Problem
 
 HELD_OUT_SHARE = 0.2
 

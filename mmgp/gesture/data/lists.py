@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from mmgp.core.files import is_hidden
-from mmgp.core.problems import Problem
-from mmgp.core.tables import Row, name_key, read_rows
-from mmgp.core.video import VIDEO_SUFFIXES
 from mmgp.errors import UserError
+from mmgp.files.paths import is_hidden
+from mmgp.files.tables import Row, name_key, read_rows
 from mmgp.gesture.data import jester
 from mmgp.gesture.data.listing import Clip, Listing
+from mmgp.media.video import VIDEO_SUFFIXES
+from mmgp.tasks.problems import Problem
 
 _KIND = re.compile(r"(?<![a-z])(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)|(labels))(?![a-z])")
 _ID_COLUMNS, _LABEL_COLUMNS = ("video id", "id", "clip", "video"), ("label", "class", "gesture")

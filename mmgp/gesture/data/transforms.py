@@ -7,8 +7,8 @@ import numpy as np
 from mmaction.registry import TRANSFORMS
 from mmcv.transforms import BaseTransform
 
-from mmgp.core.clips import read_clip
-from mmgp.core.sampling import jittered_frames, spread_frames
+from mmgp.codecs.sampling import jittered_frames, spread_frames
+from mmgp.media.clips import read_clip
 
 
 @TRANSFORMS.register_module()

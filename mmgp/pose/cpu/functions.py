@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
+from mmgp.arrays import Floats
 from mmgp.pose.cpu import convolution, gating, pooling
-from mmgp.pose.cpu.jit import Floats, follow_torch_threads
+from mmgp.pose.cpu.jit import follow_torch_threads
 
 
 def _map(batch: int, channels: int, *size: int) -> Tensor:

@@ -3,11 +3,7 @@
 from typing import Any
 
 import numba
-import numpy as np
 import torch
-from numpy.typing import NDArray
-
-Floats = NDArray[np.float32]
 
 kernel: Any = numba.njit(cache=True, parallel={"prange": True, "numpy": False, "setitem": False}, error_model="numpy")
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numba import prange
 
-from mmgp.core.simd import LANES, accumulate, lane_max, lane_sum, load, maximum, splat, store, where_equal
-from mmgp.pose.cpu.jit import Floats, kernel
+from mmgp.arrays import Floats
+from mmgp.pose.cpu.jit import kernel
+from mmgp.runtime.simd import LANES, accumulate, lane_max, lane_sum, load, maximum, splat, store, where_equal
 
 
 @kernel

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
-from mmgp.core.files import PathLike, read_json, validated
-from mmgp.core.problems import Problem
 from mmgp.errors import UserError, first_few
+from mmgp.files.paths import PathLike
+from mmgp.files.reading import read_json, validated
+from mmgp.tasks.problems import Problem
 
 AREA_SHARE_OF_BOX = 0.53  # MMPose's estimate of a missing mask area
 HELD_OUT_SHARE = 0.2

@@ -7,13 +7,13 @@ import numpy as np
 from mmpose.datasets.datasets.base import BaseCocoStyleDataset
 from mmpose.registry import DATASETS
 
-from mmgp.core.boxes import read_boxes
-from mmgp.core.images import image_size
-from mmgp.core.mirror import keypoint_flip_indices
-from mmgp.core.problems import Problem, refuse_fatal
+from mmgp.codecs.mirror import keypoint_flip_indices
 from mmgp.errors import UserError
+from mmgp.files.boxes import read_boxes
+from mmgp.media.images import image_size
 from mmgp.pose.data.annotations import Annotations, Category, Id, image_path, read_annotations
-from mmgp.training.seeding import SeededSamples
+from mmgp.tasks.problems import Problem, refuse_fatal
+from mmgp.tasks.seeding import SeededSamples
 
 DEFAULT_SIGMA = 0.05
 

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mmgp.core.files import is_hidden
 from mmgp.errors import UserError
+from mmgp.files.paths import is_hidden
 from mmgp.pose.data.annotations import image_path, read_annotations
 
 _SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")

@@ -9,11 +9,11 @@ from mmpose.registry import DATASETS
 from pydantic import BaseModel, ConfigDict, StrictFloat
 from scipy.io import loadmat
 
-from mmgp.core.files import read_json, validated
-from mmgp.core.problems import Problem, refuse_fatal
 from mmgp.errors import UserError
+from mmgp.files.reading import read_json, validated
 from mmgp.pose.data.coco import stock_metainfo
-from mmgp.training.seeding import SeededSamples
+from mmgp.tasks.problems import Problem, refuse_fatal
+from mmgp.tasks.seeding import SeededSamples
 
 
 class _Person(BaseModel):

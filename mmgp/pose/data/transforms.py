@@ -6,8 +6,9 @@ import cv2
 from mmcv.transforms import BaseTransform
 from mmpose.registry import TRANSFORMS
 
-from mmgp.core.images import Pixels, read_image
+from mmgp.arrays import Pixels
 from mmgp.errors import UserError
+from mmgp.media.images import read_image
 
 
 def read_sample_image(sample: dict[str, Any]) -> Pixels:

@@ -6,7 +6,7 @@ import torch
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
-from mmgp.core.architecture import attention_width
+from mmgp.models.architecture import attention_width
 from mmgp.pose.layers import ops
 
 _OPEN_BIAS = 3.0  # a gate of 0.95

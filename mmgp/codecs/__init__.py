@@ -1,0 +1,1 @@
+"""Between pixels and a network: crops, heatmaps, frame sampling and mirroring."""

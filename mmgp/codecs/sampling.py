@@ -1,0 +1,20 @@
+"""Which frames of a clip the gesture network sees."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+_TRIM = 0.12  # of the clip, at most, at each end
+
+
+def spread_frames(available: int, wanted: int) -> NDArray[np.int64]:
+    """Evenly from the first frame to the last. A short clip repeats frames; it never starts over."""
+    if wanted == 1:
+        return np.array([available // 2])
+    return np.floor(np.linspace(0, available - 1, wanted) + 0.5).astype(np.int64)
+
+
+def jittered_frames(available: int, wanted: int) -> NDArray[np.int64]:
+    """For training: trim both ends a little, then take one frame from each equal part of the rest."""
+    start, cut = np.random.uniform(0, _TRIM, 2)
+    places = start + (1 - start - cut) * (np.arange(wanted) + np.random.uniform(size=wanted)) / wanted
+    return (places * available).astype(np.int64)

@@ -1,1 +1,0 @@
-"""What training and prediction share. Nothing here imports torch or OpenMMLab."""

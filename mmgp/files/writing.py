@@ -1,0 +1,44 @@
+"""Writing files that are either whole or absent."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mmgp.errors import UserError
+from mmgp.files.paths import PathLike
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yields a file to write, which takes the place of `path` once it is whole and on disk."""
+    path = Path(path)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(f"{path}: could not be written: {error.strerror or error}") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: PathLike, content: bytes | str) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_json(path: PathLike, data: Any) -> None:
+    write_whole(path, json.dumps(data, indent=1) + "\n")
+
+
+def fresh_folder(wanted: Path) -> Path:
+    """`wanted`, or the first of wanted2, wanted3, ... that does not exist."""
+    paths = (wanted.with_name(f"{wanted.name}{number if number > 1 else ''}") for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())

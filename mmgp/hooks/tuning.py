@@ -1,0 +1,89 @@
+"""Settings that make a training step faster without changing what it computes, and mixed precision."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from mmengine.config import Config
+from mmengine.hooks import Hook
+from mmengine.optim import OptimWrapper
+from mmengine.registry import HOOKS, OPTIM_WRAPPERS
+from mmengine.runner import Runner
+from torch import nn
+
+from mmgp.errors import UserError
+from mmgp.tasks.task import bare_model
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and each step then pays to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+@contextmanager
+def denormals_as_zero() -> Iterator[None]:
+    """A saturated LSTM's gradients are denormal numbers, on which an Intel CPU is ten times slower.
+
+    Threads take this setting when they start, so it has to come before the model is built.
+    """
+    for kind in np.float32, np.float64:
+        np.finfo(kind)  # NumPy keeps these limits, and would warn if it first measured them afterwards
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def compile_backbone(model: nn.Module) -> None:
+    """Fuse its small operators, and replay them as CUDA graphs. In place, so checkpoints keep their names."""
+    backbone = model.get_submodule("backbone")
+    eager = backbone.forward
+    compiled = torch.compile(eager, mode="reduce-overhead", dynamic=False)
+    # Flip test keeps one result across a second call, which a replayed graph would overwrite.
+    backbone.forward = lambda x: compiled(x) if backbone.training else eager(x)
+
+
+@OPTIM_WRAPPERS.register_module()
+class Bfloat16OptimWrapper(OptimWrapper):
+    """bfloat16 needs no loss scaling, which waits for the GPU; and the stock wrapper refuses a CPU."""
+
+    @contextmanager
+    def optim_context(self, model: nn.Module) -> Iterator[None]:
+        with super().optim_context(model), torch.autocast(next(model.parameters()).device.type, torch.bfloat16):
+            yield
+
+
+def use_mixed_precision(cfg: Config) -> None:
+    if torch.cuda.is_available() and not torch.cuda.is_bf16_supported(including_emulation=False):
+        cfg.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
+    else:
+        cfg.optim_wrapper.type = "Bfloat16OptimWrapper"
+
+
+def use_cuda_graphs(cfg: Config) -> None:
+    if not torch.cuda.is_available():
+        raise UserError("--compile needs a CUDA GPU; on a CPU, the fused kernels are on already")
+    cfg.cuda_graphs = True
+
+
+@HOOKS.register_module()
+class TuningHook(Hook):
+    def before_train(self, runner: Runner) -> None:
+        keep_freed_memory()
+        if runner.cfg.get("cuda_graphs"):
+            compile_backbone(bare_model(runner))
+        each, summed = runner.train_dataloader.batch_size, runner.cfg.optim_wrapper.get("accumulative_counts", 1)
+        group = runner.optim_wrapper.param_groups[0]
+        runner.logger.info(
+            f"Effective batch {each * runner.world_size * summed} ({each} x {runner.world_size} processes x {summed} "
+            f"accumulated steps), learning rate {group.get('initial_lr', group['lr']):g}"
+        )

@@ -1,0 +1,1 @@
+"""Images, video in and out, clips and drawing."""

@@ -1,0 +1,57 @@
+"""Encoding RGB frames."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from mmgp.arrays import Pixels
+from mmgp.errors import UserError
+
+_TIME_BASE = Fraction(1, 90_000)
+
+
+class VideoWriter:
+    """H.264 in MP4, which browsers play. Each frame keeps its time."""
+
+    def __init__(self, path: Path, rate: Fraction, pixel_aspect: Fraction = Fraction(1)) -> None:
+        self.path, self.rate, self.pixel_aspect = path, rate, pixel_aspect
+        self.container: Any = None
+        self.converter, self.last_stamp = av.video.reformatter.VideoReformatter(), -1
+
+    def _start(self, height: int, width: int) -> None:
+        self.container = av.open(str(self.path.absolute()), "w", format="mp4", options={"movflags": "+faststart"})
+        # No B-frames: they would bend the timing of a video whose rate varies.
+        self.stream = self.container.add_stream(
+            "libx264", self.rate, options={"preset": "veryfast", "crf": "21", "bf": "0"}
+        )
+        self.stream.width, self.stream.height, self.stream.pix_fmt = width, height, "yuv420p"
+        self.stream.time_base = self.stream.codec_context.time_base = _TIME_BASE
+        self.stream.codec_context.sample_aspect_ratio = self.pixel_aspect
+        self.stream.codec_context.colorspace = 6  # BT.601, which the conversion uses; a browser would assume BT.709
+
+    def _mux(self, frame: av.VideoFrame | None) -> None:
+        try:
+            for packet in self.stream.encode(frame):
+                packet.duration = round(1 / self.rate / _TIME_BASE)  # it counts only for the last frame
+                self.container.mux(packet)
+        except av.FFmpegError as error:
+            raise UserError(f"{self.path}: could not be written: {error.strerror}") from error
+
+    def write(self, image: Pixels, time: float) -> None:
+        if image.shape[0] % 2 or image.shape[1] % 2:  # 4:2:0 needs even sides
+            image = np.pad(image, ((0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)), "edge")
+        if self.container is None:
+            self._start(*image.shape[:2])
+        frame = av.VideoFrame.from_ndarray(image, "rgb24")
+        frame = self.converter.reformat(frame, self.stream.width, self.stream.height, "yuv420p")
+        self.last_stamp = max(self.last_stamp + 1, round(time / _TIME_BASE))
+        frame.pts, frame.time_base = self.last_stamp, _TIME_BASE
+        self._mux(frame)
+
+    def close(self) -> None:
+        if self.container is not None:
+            with self.container:
+                self._mux(None)

@@ -1,0 +1,1 @@
+"""Cards, model files and downloads."""

@@ -1,0 +1,1 @@
+"""Running a model: the engine, ONNX graphs, ONNX Runtime and OpenVINO."""

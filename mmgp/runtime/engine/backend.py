@@ -1,0 +1,153 @@
+"""The operations of `mmgp.runtime.pose_network`, as calls of the engine's kernels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mmgp.arrays import Floats
+from mmgp.models.weights import Conv
+from mmgp.runtime.engine import convolutions, gates, products, reductions, resampling
+from mmgp.runtime.engine.products import TILE_OUTPUTS
+from mmgp.runtime.engine.program import Planes, Program
+from mmgp.runtime.pose_network import Activation
+from mmgp.runtime.simd import LANES
+
+_STEM_BAND = 4  # output rows at a time: the stem's whole maps would not fit in the L2 cache
+
+
+def _taps(conv: Conv) -> Floats:
+    """One row an output: its weights, then its bias."""
+    return np.column_stack([conv.weight.reshape(len(conv.bias), -1), conv.bias])
+
+
+class EngineBackend(Program):
+    def _like(self, x: Planes, channels: int | None = None) -> Planes:
+        return self.allocate(channels or len(x), x.height, x.width)
+
+    def _in_place_if_possible(self, x: Planes) -> Planes:
+        return self._like(x) if x.width % LANES else x
+
+    def split(self, x: Planes, sizes: Sequence[int]) -> list[Planes]:
+        return [x[end - size : end] for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
+
+    def concat(self, parts: Sequence[Planes]) -> Planes:
+        return replace(parts[0], addresses=np.concatenate([part.addresses for part in parts]))
+
+    def interleave(self, parts: Sequence[Planes]) -> Planes:
+        return replace(parts[0], addresses=np.column_stack([part.addresses for part in parts]).ravel())
+
+    def _activate(self, x: Planes, activation: str) -> Planes:
+        self.call(gates.activate, x, [x], option=gates.ACTIVATIONS.index(activation))
+        return x
+
+    def relu(self, x: Planes) -> Planes:
+        return self._activate(x, "relu")
+
+    def pointwise(self, x: Planes, conv: Conv, activation: Activation = None, plus: Planes | None = None) -> Planes:
+        out = plus or self._like(x, len(conv.bias))
+        # The last tile is filled up by computing the last output several times.
+        outputs = np.arange(-(-len(out) // TILE_OUTPUTS) * TILE_OUTPUTS).clip(max=len(out) - 1)
+        tiles = _taps(conv)[outputs].reshape(-1, TILE_OUTPUTS, len(x) + 1).transpose(0, 2, 1)
+        flag = products.RELU * (activation == "relu") + products.ADD * (plus is not None)
+        self.call(products.pointwise, x, [out[outputs]], [out[outputs]], weights=tiles, option=len(outputs), flag=flag)
+        return self._activate(out, activation) if activation in ("hardswish", "sigmoid") else out
+
+    def depthwise(self, x: Planes, conv: Conv, stride: int = 1, gate: Planes | None = None) -> Planes:
+        out, size = self.allocate(len(x), x.height // stride, x.width // stride), conv.weight.shape[-1]
+        if stride == 2:
+            self.call(convolutions.halving_depthwise, x, [out], weights=_taps(conv), like=out)
+        else:
+            self.need_scratch(x.height, x.width, size)
+            extra, factor = ([gate], x.height // gate.height) if gate else ([], 0)
+            self.call(convolutions.depthwise, x, [out], extra, weights=_taps(conv), option=size, flag=factor)
+        return out
+
+    def gated_depthwise(self, x: Planes, gate: Planes, convs: Sequence[Conv]) -> Planes:
+        sizes = [len(conv.bias) for conv in convs]
+        groups = zip(self.split(x, sizes), convs, self.split(gate, sizes), strict=True)
+        return self.interleave([self.depthwise(part, conv, gate=own) for part, conv, own in groups])
+
+    def stem(self, image: Planes, first: Conv, left: Conv, expand: Conv, right: Conv) -> tuple[Planes, Planes]:
+        height, width = image.height // 4, image.width // 4
+        outs = self.allocate(len(left.bias), height, width), self.allocate(len(right.bias), height, width)
+        for top in range(0, height, _STEM_BAND):
+            above = int(top > 0)  # a band needs one row of the band above
+            columns = self.allocate(9 * len(image), 2 * _STEM_BAND + above, 2 * width)
+            self.call(convolutions.patches, image.band(4 * top - 2 * above, 0), [columns], like=columns, flag=above)
+            halves = self.split(self.pointwise(columns, first, "relu"), [len(left.bias)] * 2)
+            for x, conv, out in zip(
+                (halves[0], self.pointwise(halves[1], expand, "relu")), (left, right), outs, strict=True
+            ):
+                band = out.band(top, _STEM_BAND)
+                self.call(
+                    convolutions.halving_depthwise, x.band(above, 0), [band], weights=_taps(conv), like=band, flag=above
+                )
+        return outs
+
+    def softmax_pool(self, x: Planes, logits: Floats | None, like: Planes | None = None) -> Planes:
+        self.need_scratch(x.height, x.width)
+        out = self._like(like, len(x)) if like else self.allocate(len(x), 1, 1)
+        kernel = reductions.pool_windows if like else reductions.pool_all
+        self.call(kernel, x, [out], weights=logits, option=x.height // out.height, flag=0 if logits is None else len(x))
+        return out
+
+    def _plane_gate(self, peaks_and_sums: Planes, taps: Floats, bias: Floats, summed: int) -> Planes:
+        taps = taps * np.array([1, 1 / summed], np.float32)[:, None, None]
+        out = self._like(peaks_and_sums, 1)
+        self.call(
+            gates.sigmoid_of_sum, self.depthwise(peaks_and_sums, Conv(taps, np.append(bias, np.float32(0)))), [out]
+        )
+        return out
+
+    def cross_gate(self, x: Planes, pixels: Conv, columns: Conv, rows: Conv, spare: Planes) -> Planes:
+        by_pixel, by_row, by_column = (
+            self._like(x, 2),
+            self.allocate(2, len(x), x.height),
+            self.allocate(2, len(x), x.width),
+        )
+        self.call(reductions.over_channels, x, [by_pixel])
+        sums, peaks = ([by_row.rows_of(kind), by_column.rows_of(kind)] for kind in (1, 0))
+        self.call(reductions.over_lines, x, sums, peaks)
+        # PyTorch's planes have the channel as their second axis; ours have it first.
+        row_gate = self._plane_gate(by_row, rows.weight[0].swapaxes(1, 2), rows.bias, x.width)
+        column_gate = self._plane_gate(by_column, columns.weight[0].swapaxes(1, 2), columns.bias, x.height)
+        pixel_gate = self._plane_gate(by_pixel, pixels.weight[0], pixels.bias, len(x))
+        self.call(gates.gate_three_ways, x, [spare], [row_gate.rows_of(0), column_gate.rows_of(0), pixel_gate])
+        return spare
+
+    def scale(self, x: Planes, gate: Planes, spare: Planes) -> Planes:
+        self.call(gates.scale, x, [spare], [gate])
+        return spare
+
+    def add_upsampled(self, x: Planes, small: Planes, weight: int = 1, keep: bool = False) -> Planes:
+        out = self._like(x) if keep else self._in_place_if_possible(x)
+        self.call(resampling.add_upsampled, x, [out], [small], option=weight)
+        return out
+
+    def add_bilinear(self, x: Planes, small: Planes) -> Planes:
+        places = np.linspace(0, small.width - 1, x.width)
+        widening = (1 - np.abs(places - np.arange(small.width)[:, None])).clip(0).astype(np.float32)
+        out = self._like(x)
+        self.call(resampling.add_bilinear, x, [out], [small], weights=widening)
+        return out
+
+    def _line_gate(self, sums: Planes, summed: int, squeeze: Conv, conv: Conv) -> Planes:
+        hidden = self.pointwise(sums, Conv(squeeze.weight / np.float32(summed), squeeze.bias), "hardswish")
+        # Three shifted copies of each channel turn the 3-tap convolution into a product.
+        shifts = np.zeros((len(hidden), 3, 3, 3), np.float32)
+        shifts[:, :, 1] = np.eye(3)
+        copies = hidden[np.arange(len(hidden)).repeat(3)]
+        shifted = self.depthwise(copies, Conv(shifts.reshape(-1, 3, 3), np.zeros(len(copies), np.float32)))
+        return self.pointwise(shifted, conv, "sigmoid")
+
+    def attend(self, x: Planes, squeeze: Conv, rows: Conv, columns: Conv) -> Planes:
+        sums = self.allocate(len(x), 1, x.height), self.allocate(len(x), 1, x.width)
+        self.call(reductions.over_rectified_lines, x, sums)
+        line_gates = (
+            self._line_gate(sums[0], x.width, squeeze, rows),
+            self._line_gate(sums[1], x.height, squeeze, columns),
+        )
+        out = self._in_place_if_possible(x)
+        self.call(gates.gate_rectified_lines, x, [out], line_gates)
+        return out

@@ -1,0 +1,76 @@
+"""Kernels that act on each value alone."""
+
+from mmgp.runtime.engine.abi import Call, inlined, kernel
+from mmgp.runtime.engine.resampling import vectors
+from mmgp.runtime.simd import LANES, Vector, exp, load, maximum, minimum, pointer, splat, store
+
+ACTIVATIONS = ("relu", "hardswish", "sigmoid")
+_SIGMOID_LIMIT = 30.0  # it is flat to 1e-13 from there
+
+
+@inlined
+def _sigmoid(value: Vector) -> Vector:
+    return 1.0 / (1.0 + exp(minimum(maximum(0.0 - value, -_SIGMOID_LIMIT), _SIGMOID_LIMIT)))
+
+
+@kernel
+def activate(call: Call) -> None:
+    """`option` is an index into ACTIVATIONS."""
+    for c in range(call.channels):
+        x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
+        for i in range(vectors(call.height * call.width)):
+            value = load(x, i * LANES)
+            if call.option == 0:
+                value = maximum(value, 0.0)
+            elif call.option == 1:
+                value *= minimum(maximum(value * (1 / 6) + 0.5, 0.0), 1.0)
+            else:
+                value = _sigmoid(value)
+            store(out, i * LANES, value)
+
+
+@kernel
+def sigmoid_of_sum(call: Call) -> None:
+    """Of the source's two channels."""
+    for i in range(vectors(call.height * call.width)):
+        total = load(call.memory, call.source[0] + i * LANES) + load(call.memory, call.source[1] + i * LANES)
+        store(call.memory, call.target[0] + i * LANES, _sigmoid(total))
+
+
+@kernel
+def scale(call: Call) -> None:
+    """By one value a channel, from `extra`."""
+    for c in range(call.channels):
+        x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
+        gate = splat(call.memory[call.extra[c]])
+        for i in range(vectors(call.height * call.width)):
+            store(out, i * LANES, load(x, i * LANES) * gate)
+
+
+@kernel
+def gate_three_ways(call: Call) -> None:
+    """By the mean of three gates. `extra` has each channel's rows, each one's columns, and one plane of pixels."""
+    width, count, memory = call.width, call.channels, call.memory
+    pixels = pointer(memory, call.extra[2 * count])
+    for c in range(count):
+        x, out, rows = pointer(memory, call.source[c]), pointer(memory, call.target[c]), pointer(memory, call.extra[c])
+        columns = pointer(memory, call.extra[count + c])
+        for y in range(call.height):
+            row = splat(rows[y])
+            for strip in range(vectors(width)):
+                at = y * width + strip * LANES
+                store(out, at, load(x, at) * (1 / 3) * (load(columns, strip * LANES) + row + load(pixels, at)))
+
+
+@kernel
+def gate_rectified_lines(call: Call) -> None:
+    """The source's ReLU, times two gates. `extra` has each channel's rows, then each one's columns."""
+    width, count, memory = call.width, call.channels, call.memory
+    for c in range(count):
+        x, out, rows = pointer(memory, call.source[c]), pointer(memory, call.target[c]), pointer(memory, call.extra[c])
+        columns = pointer(memory, call.extra[count + c])
+        for y in range(call.height):
+            row = splat(rows[y])
+            for strip in range(vectors(width)):
+                at = y * width + strip * LANES
+                store(out, at, maximum(load(x, at), 0.0) * (load(columns, strip * LANES) * row))

@@ -1,0 +1,64 @@
+"""Collecting the nodes of an ONNX graph."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from mmgp import __version__
+from mmgp.models import cards
+from mmgp.models.weights import Conv
+
+OPSET = 17
+_IR_VERSION = 8  # the oldest that has this opset, so that old runtimes open the file
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: dict[tuple, onnx.TensorProto] = {}  # shared, so that a runtime can merge equal nodes
+
+    def _named(self, value: Any) -> str:
+        """Arrays become float32 constants, and lists int64 ones."""
+        if isinstance(value, str):
+            return value
+        array = np.array(value, np.int64 if isinstance(value, list | int) else np.float32)
+        key = array.dtype.char, array.shape, array.tobytes()
+        if key not in self.constants:
+            self.constants[key] = numpy_helper.from_array(array, f"constant{len(self.constants)}")
+        return self.constants[key].name
+
+    def several(self, kind: str, count: int, *inputs: Any, **attributes: Any) -> list[str]:
+        outputs = [f"{kind}{len(self.nodes)}_{index}" for index in range(count)]
+        names = [self._named(value) for value in inputs]
+        self.nodes.append(helper.make_node(kind, names, outputs, outputs[0], **attributes))
+        return outputs
+
+    def node(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        return self.several(kind, 1, *inputs, **attributes)[0]
+
+    def conv(self, x: str, conv: Conv, strides: Sequence[int] | None = None, groups: int = 1) -> str:
+        """Padded by half the kernel."""
+        kernel = conv.weight.shape[2:]
+        pads = [side // 2 for side in kernel] * 2
+        return self.node(
+            "Conv", x, *conv, kernel_shape=kernel, pads=pads, strides=strides or [1] * len(kernel), group=groups
+        )
+
+    def model(self, shapes: Mapping[str, Sequence[int]], result: str) -> onnx.ModelProto:
+        """`shapes` names the input and then the output, without their batch axis."""
+        ends = [
+            helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])
+            for name, shape in shapes.items()
+        ]
+        nodes = [*self.nodes, helper.make_node("Identity", [result], [ends[1].name])]
+        graph = helper.make_graph(nodes, "mmgp", ends[:1], ends[1:], list(self.constants.values()))
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=_IR_VERSION)
+
+
+def described(model: onnx.ModelProto, card: cards.Card) -> onnx.ModelProto:
+    model.producer_name, model.producer_version = "mmgp", __version__
+    helper.set_model_props(model, {cards.KEY: card.model_dump_json()})
+    return model

@@ -1,0 +1,100 @@
+"""Running a model on one of the runtimes. Each gives a function from a float32 batch to the network's output."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+import psutil
+
+from mmgp.arrays import Floats
+from mmgp.errors import UserError
+from mmgp.models.cards import PoseCard
+from mmgp.models.model_file import Model
+
+Run = Callable[[Floats], Any]
+RUNTIMES = ("auto", "engine", "onnxruntime", "openvino", "cuda")
+
+
+def usable_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, psutil.cpu_count(logical=False) or allowed or 1)
+
+
+def has_cuda() -> bool:
+    """Asks the driver first, so that a machine without a GPU never imports torch."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    if driver.cuInit(0) != 0 or find_spec("torch") is None:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def onnx_graph(model: Model) -> bytes:
+    from mmgp.runtime.graphs.gesture import gesture_graph
+    from mmgp.runtime.graphs.pose import pose_graph
+
+    card, weights = model.card, model.weights()
+    return (
+        pose_graph(card, weights) if isinstance(card, PoseCard) else gesture_graph(card, weights)
+    ).SerializeToString()
+
+
+def on_onnxruntime(graph: bytes, threads: int) -> Run:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    # Threads that go on spinning after a call take the cores from decoding and encoding.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    name = session.get_inputs()[0].name
+    return lambda batch: session.run(None, {name: batch})[0]
+
+
+def import_openvino() -> ModuleType:
+    """Without its telemetry: if that package cannot be imported, OpenVINO uses a stub that sends nothing."""
+    if find_spec("openvino") is None:
+        raise UserError("OpenVINO is not installed; it is the extra `openvino`")
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    import openvino
+
+    return openvino
+
+
+def on_openvino(graph: bytes, threads: int, batch: int | None = None) -> Run:
+    """A fixed `batch` is faster than a dynamic one."""
+    core = import_openvino().Core()
+    model = core.read_model(graph)
+    if batch:
+        model.reshape([batch, *(side.get_length() for side in list(model.input().partial_shape)[1:])])
+    # Left to itself, it computes in bfloat16 where the CPU can.
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda inputs: request.infer(inputs, share_inputs=True)[0]
+
+
+def run_graph(graph: bytes, runtime: str, threads: int) -> Run:
+    return on_openvino(graph, threads) if runtime == "openvino" else on_onnxruntime(graph, threads)
+
+
+def run_model(model: Model, runtime: str, threads: int) -> Run:
+    if runtime == "cuda" or (runtime == "auto" and has_cuda()):
+        from mmgp.export.pytorch import CudaGraphs
+
+        return CudaGraphs(model)
+    if isinstance(model.card, PoseCard) and runtime in ("auto", "engine"):
+        from mmgp.runtime.engine import PoseEngine
+
+        return PoseEngine(model.card, model.weights(), threads)
+    if runtime == "engine":
+        raise UserError("the engine runs only pose models")
+    return run_graph(onnx_graph(model), runtime, threads)

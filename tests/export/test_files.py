@@ -1,0 +1,119 @@
+import json
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from mmengine.registry import MODELS, DefaultScope
+from safetensors.numpy import save_file
+from support import (
+    POSE,
+    ROOT,
+    pose_card,
+    python,
+    random_model,
+    randomise_norms,
+    read_json,
+    refusal,
+    relative_error,
+    run,
+    small_pose,
+)
+
+from mmgp.errors import UserError
+from mmgp.export import exporting as export
+from mmgp.export.pytorch import untrained_module
+from mmgp.models.cards import read_card
+from mmgp.models.model_file import write_model_file
+from mmgp.runtime.loading import load_network
+from mmgp.training.configs import load_config
+
+
+@pytest.mark.parametrize("name", ["model.mmgp", "model.onnx"])
+def test_an_export_scores_as_its_checkpoint_and_runs_without_torch(figures, pose_checkpoint, name):
+    assert run("export", pose_checkpoint, "-o", name) == 0
+    for number, model in enumerate([pose_checkpoint, name]):
+        assert run("test", POSE, model, "--out", f"{number}.json", *small_pose(figures, "run")) == 0
+    assert read_json("1.json") == pytest.approx(read_json("0.json"), abs=0.005)
+    assert read_json("0.json")["gt_boxes/flip/PCK"] > 0.1
+    code = (
+        "import sys, mmgp.cli; assert not mmgp.cli.main(sys.argv[1:])\n"
+        "print({'torch', 'mmengine', 'mmcv', 'mmpose'} & sys.modules.keys())"
+    )
+    assert python("-c", code, "pose", figures / "val2017", "--model", name, "--whole-image").endswith("set()\n")
+
+
+def test_an_export_that_differs_is_not_written(pose_checkpoint, capsys, monkeypatch):
+    real = export.on_onnxruntime
+    monkeypatch.setattr(export, "on_onnxruntime", lambda *arguments: lambda batch: real(*arguments)(batch) * 1.01)
+    assert "differs from PyTorch" in refusal(capsys, "export", pose_checkpoint, "-o", "a.onnx")
+    assert not Path("a.onnx").exists()
+
+
+def test_published_lite_hrnet_weights_run_on_the_engine(capsys):
+    cfg, x = load_config("litehrnet18_coco_256x192"), torch.randn(2, 3, 128, 96)
+    with DefaultScope.overwrite_default_scope("mmpose"):
+        stock = MODELS.build(cfg.model)
+    randomise_norms(stock.backbone, x)
+    old_names = {name.replace("head.final", "keypoint_head.final"): value for name, value in stock.state_dict().items()}
+    for name in "litehrnet18_coco_128x96-0a1b2c3d_20211230.pth", "mine.pth":
+        torch.save(
+            {"state_dict": old_names, "meta": {"config": "raise SystemExit"}},
+            name,
+            _use_new_zipfile_serialization=False,
+        )
+    network = load_network("litehrnet18_coco_128x96-0a1b2c3d_20211230.pth", "pose", "engine")
+    assert relative_error(network.run(x.numpy()), stock._forward(x).detach()) < 1e-4
+    assert network.card.flip_indices[:5] == (0, 2, 1, 4, 3)
+    assert "--config" in refusal(capsys, "export", "mine.pth", "-o", "a.mmgp")
+    assert run("export", "mine.pth", "-o", "a.mmgp", "--config", "litehrnet18_coco_256x192") == 0
+
+
+def test_damaged_foreign_and_newer_files():
+    model = random_model(pose_card())
+    write_model_file("whole.mmgp", model)
+    Path("cut.mmgp").write_bytes(Path("whole.mmgp").read_bytes()[:-10])
+    write_model_file("newer.mmgp", model._replace(card=model.card.model_copy(update={"version": 2})))
+    write_model_file("lying.mmgp", model._replace(card=pose_card(names=["a", "b"])))
+    save_file({"a": np.ones(1)}, "foreign.mmgp")
+    Path("cut.onnx").write_bytes(b"\x08\x08\x12\x7f")
+    for name, message in {
+        "cut.mmgp": "cut off",
+        "newer.mmgp": "upgrade mmgp",
+        "lying.mmgp": "needs a tensor head.final_layer.weight",
+        "foreign.mmgp": "not written by",
+        "cut.onnx": "cut off",
+        "none.mmgp": "no such",
+    }.items():
+        with pytest.raises(UserError, match=f"{name}: .*{message}"):
+            load_network(name, "pose", "engine")
+    with pytest.raises(UserError, match="is a pose model"):
+        load_network("whole.mmgp", "gesture")
+
+
+def stored_output(card_data):
+    """With weights that follow from each tensor's name and shape, so that renaming or reshaping one shows."""
+    card, tensors = read_card(card_data, "stored"), {}
+    for name, tensor in untrained_module(card).state_dict().items():
+        values = np.random.RandomState(zlib.crc32(name.encode())).uniform(-1, 1, tuple(tensor.shape))
+        positive = name.endswith(("running_var", ".weight")) and tensor.ndim == 1
+        tensors[name] = np.array(
+            1 + values / 4 if positive else values * (3 / tensor[0].numel()) ** 0.5 if tensor.ndim > 1 else values / 4,
+            np.float32,
+        )
+    save_file(tensors, "stored.mmgp", {"mmgp": json.dumps(card_data)})
+    torch.save(
+        {"meta": {"mmgp": card_data}, "state_dict": {name: torch.tensor(value) for name, value in tensors.items()}},
+        "stored.pth",
+    )
+    batch = np.random.RandomState(0).uniform(-2, 2, (1, *card.input_shape)).astype(np.float32)
+    runtime = "engine" if card.task == "pose" else "onnxruntime"
+    return [load_network(name, card.task, runtime).run(batch).ravel()[:48] for name in ("stored.mmgp", "stored.pth")]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "tests/stored").glob("*.json")), ids=lambda path: path.stem)
+def test_what_earlier_releases_stored_gives_the_same_output(path):
+    stored = read_json(path)
+    for output in stored_output(stored["card"]):
+        assert relative_error(output, stored["output"]) < 1e-4
