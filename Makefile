@@ -1,16 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv, because it can leave out and repair the upstream packages that pyproject.toml names.
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: install demo lint test
+.PHONY: install install-predict demo lint test test-fast
 
 install: .venv/installed
 
-# uv, because it can leave out and repair the upstream packages that pyproject.toml names.
-.venv/installed: pyproject.toml setup.py
+$(BIN)/uv:
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "uv>=0.10"
-	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --editable ".[openvino]" --group dev
+
+# TORCH=cpu takes PyTorch's build without CUDA, from PyTorch's own index.
+.venv/installed: pyproject.toml setup.py $(wildcard requirements/*.txt) | $(BIN)/uv
+	$(INSTALL) $(if $(TORCH),--torch-backend $(TORCH)) --editable ".[openvino]" --group dev
 	touch $@
+
+install-predict: | $(BIN)/uv
+	$(INSTALL) --requirements requirements/predict.txt
+	$(INSTALL) --no-deps --editable .
 
 demo: install
 	$(BIN)/mmgp demo
@@ -19,6 +28,10 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
+
+test-fast: install
+	$(PYTEST) -m "not slow"

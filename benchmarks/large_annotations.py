@@ -39,7 +39,7 @@ def measure(folder):
     process, start = psutil.Process(), time.process_time()
     before = process.memory_info().rss
     loader = Runner.build_dataloader(cfg.train_dataloader, seed=0)
-    task.inspect({"train": loader.dataset}, thorough=False)
+    task.PoseTask().inspect({"train": [loader.dataset]}, thorough=False)
     seconds, kept = time.process_time() - start, process.memory_info().rss - before
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before
     sum(1 for _ in islice(loader, 60))

@@ -15,7 +15,7 @@ optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05), paramwise_cfg=dict(norm_decay_mult=0, bias_decay_mult=0)
 )
 param_scheduler = [
-    dict(type="LinearLR", start_factor=0.001, by_epoch=False, end=500),
+    dict(type="WarmUpLR", share=0.05, longest=500, start_factor=0.001, by_epoch=False),
     dict(type="CosineAnnealingLR", eta_min_ratio=0.01, end=210, convert_to_iter_based=True),
 ]
 custom_hooks = [dict(type="EMAHook", ema_type="ExpMomentumEMA", momentum=0.0002, update_buffers=True)]

@@ -2,6 +2,7 @@
 _base_ = "_base_/pose.py"
 
 shape_from_data = True
+least_steps_an_epoch = 8  # a small dataset is gone over several times
 codec = dict(type="MSRAHeatmap", input_size=(192, 256), heatmap_size=(48, 64), sigma=2)  # width, height
 crop = dict(type="TopdownAffine", input_size=codec["input_size"])
 pack = dict(type="PackPoseInputs")

@@ -1,6 +1,6 @@
 """Light pose and gesture networks for MMPose and MMAction2. Importing this package imports nothing heavy."""
 
-import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,7 +11,17 @@ __version__ = "0.1.0"
 __all__ = ["GestureRecognizer", "PoseEstimator"]
 
 
+# ONNX Runtime reads this when it is imported. Its own call to switch telemetry off comes too late.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
 def __getattr__(name: str) -> Any:
-    if module := {"PoseEstimator": "estimator", "GestureRecognizer": "recognizer"}.get(name):
-        return getattr(importlib.import_module(f"mmgp.predict.{module}"), name)
+    if name == "PoseEstimator":
+        from mmgp.predict.estimator import PoseEstimator
+
+        return PoseEstimator
+    if name == "GestureRecognizer":
+        from mmgp.predict.recognizer import GestureRecognizer
+
+        return GestureRecognizer
     raise AttributeError(f"module 'mmgp' has no attribute {name!r}")

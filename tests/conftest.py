@@ -11,6 +11,12 @@ settings.register_profile("quick", deadline=None, derandomize=True, database=Non
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"pose_checkpoint", "gesture_checkpoint"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["MMGP_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -14,6 +14,7 @@ from mmgp.samples.figures import KEYPOINTS
 
 ROOT = Path(__file__).parent.parent
 POSE, GESTURE = "acw_hrnet18_coco_256x192", "c3d_cbam_lstm_lite_custom"
+CUSTOM_POSE = "acw_hrnet18_custom_256x192"
 NO_WORKERS = [f"{split}_dataloader.num_workers=0" for split in ("train", "val", "test")]
 _COLOURS = {"mean": (123.675, 116.28, 103.53), "std": (58.395, 57.12, 57.375)}
 
@@ -31,9 +32,9 @@ def refusal(capsys, *arguments):
     return message
 
 
-def printed_json(capsys, *arguments):
+def printed_json(capsys, *arguments, status=0):
     capsys.readouterr()
-    run(*arguments, "--json")
+    assert run(*arguments, "--json") == status, capsys.readouterr()
     return json.loads(capsys.readouterr().out)
 
 
@@ -44,12 +45,12 @@ def python(*arguments, **options):
 
 
 def small_pose(data, folder, *options):
-    sizes = "input_size=64,64", "train_dataloader.batch_size=4"
+    sizes = "input_size=64,64", "train_dataloader.batch_size=4", "least_steps_an_epoch=1"
     return ["--data-root", data, "--work-dir", folder, "--cfg-options", *sizes, *NO_WORKERS, *options]
 
 
 def small_gesture(data, folder, *options):
-    sizes = "clip_shape=8,32,32", "train_dataloader.batch_size=4"
+    sizes = "clip_shape=8,32,32", "train_dataloader.batch_size=4", "least_steps_an_epoch=1"
     return ["--data-root", data, "--work-dir", folder, "--cfg-options", *sizes, *NO_WORKERS, *options]
 
 
@@ -116,3 +117,17 @@ def random_model(card, seed=0):
 
 def relative_error(found, expected):
     return np.abs(np.asarray(found) - np.asarray(expected)).max() / np.abs(np.asarray(expected)).max()
+
+
+def custom_dataset(split="train", root="data", **options):
+    """As the generic pose config reads it."""
+    from mmgp.training.configs import load_config
+
+    cfg = load_config(CUSTOM_POSE, root, options)
+    from mmengine.registry import DATASETS, DefaultScope
+
+    from mmgp.tasks.task import task_of
+
+    with DefaultScope.overwrite_default_scope("mmpose"):
+        task_of(cfg).fit_to_data(cfg, training=split == "train")
+        return DATASETS.build(cfg[f"{split}_dataloader"].dataset)

@@ -18,7 +18,7 @@ model = dict(
 train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=100, val_interval=1)
 optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="Adam", lr=1e-3, fused=True))
 param_scheduler = [
-    dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=50),
+    dict(type="WarmUpLR", share=0.08, longest=50, start_factor=0.05, by_epoch=False),
     dict(type="CosineAnnealingLR", eta_min_ratio=0.01, end=100, convert_to_iter_based=True),
 ]
 auto_scale_lr = dict(enable=False, base_batch_size=16)

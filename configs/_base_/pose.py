@@ -6,7 +6,7 @@ default_scope = "mmpose"
 default_hooks = dict(
     scores=dict(type="PoseScoreHook"),
     visualization=dict(type="PoseVisualizationHook", enable=False),
-    badcase=dict(type="BadCaseAnalysisHook", enable=False, out_dir="badcase", metric_type="loss", badcase_thr=5),
+    badcase=dict(type="BadCaseAnalysisHook", enable=False, out_dir="badcase"),  # for MMPose's own test.py
 )
 visualizer = dict(type="PoseLocalVisualizer", vis_backends=[dict(type="LocalVisBackend")])
 

@@ -9,6 +9,7 @@ default_hooks = dict(
     checkpoint=dict(type="SafeCheckpointHook", interval=1, max_keep_ckpts=3, save_best="auto", rule="greater"),
     weights=dict(type="WeightsHook"),
     data_check=dict(type="DataCheckHook"),
+    resume=dict(type="ResumeHook"),
     epoch_seed=dict(type="EpochSeedHook"),
     tuning=dict(type="TuningHook"),
     curves=dict(type="CurvesHook"),

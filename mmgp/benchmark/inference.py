@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from mmgp.benchmark.contenders import Contender
 from mmgp.benchmark.rows import timing_row
+from mmgp.benchmark.ways import WAYS
 from mmgp.runtime.graphs.graph import Graph
 from mmgp.runtime.runtimes import Run, on_onnxruntime
 
@@ -52,10 +53,10 @@ def _compare(
     for contender in contenders:
         inputs = np.random.default_rng(0).standard_normal((batch, *contender.shape), np.float32)
         for runtime in runtimes:
-            if settings := contender.settings(runtime, threads, batch):
-                for run in settings:
+            if ways := WAYS[runtime](contender, threads, batch):
+                for run in ways:
                     run(inputs)  # the first call compiles and allocates
-                best = min(settings, key=lambda run: min(_turn(run, inputs))) if len(settings) > 1 else settings[0]
+                best = min(ways, key=lambda run: min(_turn(run, inputs))) if len(ways) > 1 else ways[0]
                 entries.append((contender, runtime, best, inputs, []))
     for _ in tqdm(range(rounds), f"{threads} threads, batch {batch}", disable=None, leave=False):
         for _, _, run, inputs, seconds in entries:

@@ -4,17 +4,17 @@ Each model has a process of its own, so that its peak memory and its allocator's
 """
 
 import multiprocessing
-import resource
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 import torch
@@ -33,8 +33,25 @@ from mmgp.tasks.task import task_of
 from mmgp.training.configs import load_config
 
 STOCK = "Lite-HRNet-18"
-GROUPS = {"pose": ("acw_hrnet18_coco_256x192", STOCK), "gesture": ("c3d_cbam_lstm_lite_custom", "c3d_cbam_lstm_custom")}
 _LOADER_BATCHES = 12
+
+
+class _Group(NamedTuple):
+    configs: tuple[str, ...]  # the last is the yardstick
+    batch: int  # on a CPU
+    write_data: Callable[[Path, int], None]  # enough for a batch of this size
+
+
+GROUPS = {
+    "pose": _Group(
+        ("acw_hrnet18_coco_256x192", STOCK), 16, lambda root, batch: write_figures(root, batch, 1, (640, 480))
+    ),
+    "gesture": _Group(
+        ("c3d_cbam_lstm_lite_custom", "c3d_cbam_lstm_custom"),
+        4,
+        lambda root, batch: write_gestures(root, max(1, batch // 4), 1),
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -47,9 +64,9 @@ class Setup:
 
     def config(self, name: str) -> Config:
         """The stock model is fed by our loader, which makes the same kind of batch."""
-        cfg = load_config(GROUPS["pose"][0] if name == STOCK else name, self.data_root)
+        cfg = load_config(GROUPS["pose"].configs[0] if name == STOCK else name, self.data_root)
         init_default_scope(cfg.default_scope)
-        task_of(cfg).fit_to_data(cfg, None, training=True)
+        task_of(cfg).fit_to_data(cfg, training=True)
         cfg.train_dataloader.batch_size = self.batch
         if name == STOCK:
             stock = peer_config(STOCK)
@@ -90,10 +107,15 @@ class _Trainer:
         """On a CPU, above what the process held before its first step."""
         if torch.cuda.is_available():
             return torch.cuda.max_memory_reserved() >> 20
-        return (
-            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-            - self.idle_bytes
-        ) >> 20
+        return (_peak_bytes() - self.idle_bytes) >> 20
+
+
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 _trainer = cache(_Trainer)
@@ -143,10 +165,8 @@ def compare_training(
     """`rate_ratio` is against the last model of the task. Without `data_root`, the data is generated."""
     if compiled:
         tuning.use_cuda_graphs(Config())
-    batch = batch or {"pose": 16, "gesture": 4}[task] * (4 if torch.cuda.is_available() else 1)
+    batch = batch or GROUPS[task].batch * (4 if torch.cuda.is_available() else 1)
     with tempfile.TemporaryDirectory() as folder:
-        if not data_root and task == "pose":
-            write_figures(Path(folder), train=batch, val=1, size=(640, 480))
-        elif not data_root:
-            write_gestures(Path(folder), train=max(1, batch // 4), val=1)
-        return _compare(GROUPS[task], Setup(data_root or folder, batch, threads, amp, compiled), rounds)
+        if not data_root:
+            GROUPS[task].write_data(Path(folder), batch)
+        return _compare(GROUPS[task].configs, Setup(data_root or folder, batch, threads, amp, compiled), rounds)

@@ -2,12 +2,15 @@
 
 import argparse
 import importlib
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from mmgp import __version__
 from mmgp.errors import UserError
+from mmgp.runtime.plugin import require_plugin
 
 COMMANDS = {
     "pose": "find keypoints in images, a video or a camera",
@@ -21,6 +24,7 @@ COMMANDS = {
     "download": "fetch COCO or MPII",
     "demo": "train and test both networks on generated data",
 }
+_LIGHT_COMMANDS = ("pose", "gesture")  # they run without PyTorch
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -30,6 +34,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name in arguments[:1]:
+            if name not in _LIGHT_COMMANDS and not {"-h", "--help"} & set(arguments):
+                require_plugin(f"`mmgp {name}`")
             module = importlib.import_module(f"mmgp.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
@@ -42,13 +48,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.filterwarnings(
             "ignore", category=category, module=r"(mmengine|mmcv|mmpose|mmdet|mmaction|torch\.jit)\b"
         )
-    parsed = _parse(sys.argv[1:] if arguments is None else arguments)
     try:
+        parsed = _parse(sys.argv[1:] if arguments is None else arguments)
         return parsed.run(parsed) or 0
     except (UserError, OSError) as error:
         # A loader's worker puts its traceback before the message.
         print(f"mmgp: {str(error).rpartition('UserError: ')[2].strip()}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("mmgp: interrupted", file=sys.stderr)
-        return 130
+    except KeyboardInterrupt as stop:
+        with suppress(OSError):  # the terminal may be gone
+            print("mmgp: interrupted", file=sys.stderr)
+        return 128 + (stop.args[0] if stop.args else signal.SIGINT)

@@ -13,12 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmgp.files.writing import fresh_folder
+    from mmgp.files.writing import new_folder
     from mmgp.samples.demo import gesture_demo, pose_demo
 
     folder = arguments.work_dir
     if any((folder / task).exists() for task in ("pose", "gesture")):
-        folder = fresh_folder(folder.absolute())
+        folder = new_folder(folder.absolute())
     for task, demo in ("pose", pose_demo), ("gesture", gesture_demo):
         if arguments.task in (None, task):
             demo(folder / task, arguments.epochs)

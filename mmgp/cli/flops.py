@@ -18,7 +18,7 @@ def run(arguments: argparse.Namespace) -> None:
     from mmgp.training.configs import load_config
 
     reports = [
-        {"config": Path(name).stem, **count(load_config(name, options=arguments.cfg_options))}
+        {"config": Path(name).stem, **count(load_config(name, options=options.cfg_options_of(arguments)))}
         for name in arguments.configs
     ]
     if arguments.json:

@@ -1,9 +1,8 @@
 import argparse
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mmgp.cli import options
+from mmgp.cli import prediction
 from mmgp.errors import UserError
 
 
@@ -18,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--motion", type=float, default=0.002, metavar="SHARE", help="of the picture that must move")
     parser.add_argument("--background", nargs="*", metavar="CLASS", help="classes that are never events")
     parser.add_argument("--truth", type=Path, metavar="FILE", help="score the events against this CSV of spans")
-    options.add_prediction_arguments(parser, ("onnxruntime", "openvino", "cuda"))
+    prediction.add_arguments(parser, ("onnxruntime", "openvino", "cuda"))
 
 
 def _line(record: dict[str, Any]) -> str:
@@ -37,26 +36,29 @@ def _line(record: dict[str, Any]) -> str:
 def run(arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from mmgp.files.writing import fresh_folder
-    from mmgp.predict.gesture_files import GestureJob, gesture_inputs
-    from mmgp.predict.outputs import OutputFolder, Quit, write_line
+    from mmgp.predict.gesture_files import GestureJob, as_clips
     from mmgp.predict.recognizer import GestureRecognizer
-    from mmgp.predict.sources import despite_broken
+    from mmgp.predict.sources import results_then_failures
 
-    folder = arguments.out_dir or fresh_folder(Path("predictions/gesture"))
     inputs = [
-        item
-        for source in arguments.sources
-        for item in gesture_inputs(source, arguments.live, arguments.out_dir or folder.parent)
+        clip for source, found in prediction.inputs_by_source(arguments).items() for clip in as_clips(found, source)
     ]
     if arguments.truth and (len(inputs) > 1 or arguments.mode == "clip"):
         raise UserError("--truth scores the events of one video")
-    names = ("window", "threshold", "motion", "background", "runtime", "threads")
-    recognizer = GestureRecognizer(arguments.model, **{name: getattr(arguments, name) for name in names})
-    job, count = GestureJob(recognizer, arguments.mode, arguments.show, arguments.truth), 0
-    path = OutputFolder(folder, [arguments.truth, *(item.path for item in inputs)]).claim("gestures", ".jsonl")
-    with path.open("w") as lines, suppress(Quit):
-        for count, record in enumerate(despite_broken(inputs, job.records), 1):  # noqa: B007
-            write_line(lines, record)
-            tqdm.write(_line(record))
-    print(f"{'Results are in' if count else 'No gestures were found, so nothing is in'} {path}")
+    recognizer = GestureRecognizer(
+        arguments.model,
+        window=arguments.window,
+        threshold=arguments.threshold,
+        motion=arguments.motion,
+        background=arguments.background,
+        runtime=arguments.runtime,
+        threads=arguments.threads,
+    )
+    job, found_any = GestureJob(recognizer, arguments.mode, arguments.show, arguments.truth), False
+    with prediction.output_folder(arguments, "gesture", inputs, arguments.truth) as outputs:
+        with outputs.json_lines("gestures") as add_line:
+            for record in results_then_failures(inputs, job.records):
+                add_line(record)
+                tqdm.write(_line(record))
+                found_any = True
+        print(f"{'Results are in' if found_any else 'No gestures were found, so nothing is in'} {outputs.folder}")

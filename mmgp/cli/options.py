@@ -17,26 +17,45 @@ def positive(text: str) -> int:
     return int(text)
 
 
-class _ConfigOptions(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, namespace: Any, values: Any, option: str | None = None) -> None:
-        from mmengine.config import DictAction  # late: it imports torch
+def _key_and_value(text: str) -> str:
+    if "=" not in text:
+        raise argparse.ArgumentTypeError(f"takes KEY=VALUE, but got {text!r}")
+    return text
 
-        if wrong := [value for value in values if "=" not in value]:
-            parser.error(f"{option} takes KEY=VALUE, but got {wrong[0]!r}")
-        DictAction(self.option_strings, self.dest)(parser, namespace, values, option)
-        for key, _, names in (value.partition("=") for value in values):
-            if key.rpartition(".")[2] in ("classes", "symmetric"):  # MMEngine would drop the spaces in each name
-                getattr(namespace, self.dest)[key] = [name.strip(" '\"") for name in names.strip("[]()").split(",")]
+
+def _names(key: str, text: str) -> Any:
+    """A list of names, or of pairs of them. MMEngine would drop their spaces, and turn 007 into 7."""
+    import yaml
+
+    text = text.strip()
+    try:
+        return yaml.load(f"[{text[1:-1] if text[:1] in '[(' else text}]", yaml.BaseLoader)  # it builds only strings
+    except yaml.YAMLError as error:
+        raise UserError(f"{key} takes a list such as [a,b]; put a name with punctuation in quotes") from error
+
+
+def cfg_options_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    from mmengine.config import DictAction
+
+    options = {}
+    for key, _, text in (option.partition("=") for option in arguments.cfg_options or ()):
+        is_names = key.rpartition(".")[2] in ("classes", "symmetric", "flip_pairs")
+        options[key] = _names(key, text) if is_names else DictAction._parse_iterable(text)
+    return options
 
 
 def add_cfg_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cfg-options", nargs="+", action=_ConfigOptions, metavar="KEY=VALUE", help="change settings")
+    parser.add_argument(
+        "--cfg-options", nargs="+", action="extend", type=_key_and_value, metavar="KEY=VALUE", help="change settings"
+    )
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", help="a config file, or the name of one of ours")
     parser.add_argument("--data-root", metavar="DIR", help="the dataset's folder; every path moves with it")
     parser.add_argument("--work-dir", metavar="DIR", help="where results go (default: work_dirs/CONFIG)")
+    parser.add_argument("--layout", metavar="NAME", help="the dataset's layout, where it fits two")
+    parser.add_argument("--category", metavar="NAME", help="the one category of keypoints to read")
     add_cfg_options(parser)
 
 
@@ -45,6 +64,8 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--show", action="store_true", help="draw predictions in a window")
     parser.add_argument("--interval", type=positive, default=1, help="draw every so many samples")
     parser.add_argument("--wait-time", type=float, default=1, help="seconds that a window stays")
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda", "mps"], default="auto", help="for PyTorch")
+    parser.add_argument("--verbose", action="store_true", help="print the whole log")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
 
@@ -52,17 +73,24 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
 def config_from(arguments: argparse.Namespace) -> "Config":
     from mmgp.training.configs import load_config
 
-    cfg = load_config(arguments.config, arguments.data_root, arguments.cfg_options)
+    stated = {name: value for name in ("layout", "category") if (value := getattr(arguments, name)) is not None}
+    cfg = load_config(arguments.config, arguments.data_root, cfg_options_of(arguments) | stated)
     cfg.work_dir = arguments.work_dir or cfg.work_dir
     return cfg
 
 
-def apply_run_arguments(cfg: "Config", arguments: argparse.Namespace) -> None:
+def run_config_from(arguments: argparse.Namespace) -> "Config":
+    """For `train` and `test`. Call it before anything imports torch."""
+    from mmgp.training.devices import use_device
+
     os.environ.setdefault("LOCAL_RANK", str(arguments.local_rank))
+    use_device(arguments.device)
+    cfg = config_from(arguments)
     cfg.launcher = arguments.launcher
+    cfg.verbose = arguments.verbose
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and cfg.launcher == "none":
         raise UserError("several processes were started, which needs --launcher pytorch")
-    if arguments.show or arguments.show_dir:
+    if (arguments.show or arguments.show_dir) and not getattr(arguments, "badcase", False):
         if "visualization" not in cfg.default_hooks:
             raise UserError(f"{cfg.filename}: has no default_hooks.visualization to draw with")
         folder = arguments.show_dir and str(Path(arguments.show_dir).absolute())
@@ -70,12 +98,4 @@ def apply_run_arguments(cfg: "Config", arguments: argparse.Namespace) -> None:
             enable=True, show=arguments.show, wait_time=arguments.wait_time, interval=arguments.interval, out_dir=folder
         )
 
-
-def add_prediction_arguments(parser: argparse.ArgumentParser, runtimes: tuple[str, ...]) -> None:
-    parser.add_argument("--out-dir", type=Path, metavar="DIR", help="default: a new folder in predictions/")
-    parser.add_argument("--show", action="store_true", help="show a window; Q or Esc ends")
-    parser.add_argument(
-        "--live", action="store_true", help="play a video at its own pace, as a camera, dropping frames"
-    )
-    parser.add_argument("--runtime", choices=("auto", *runtimes), default="auto")
-    parser.add_argument("--threads", type=positive, help="default: one a core")
+    return cfg

@@ -1,9 +1,8 @@
 import argparse
 import time
-from contextlib import suppress
 from pathlib import Path
 
-from mmgp.cli import options
+from mmgp.cli import options, prediction
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     people.add_argument("--whole-image", action="store_true", help="each frame is one person's box")
     people.add_argument("--detector", metavar="FILE", help="an mmdet checkpoint or its export (default: RTMDet-nano)")
+    parser.add_argument("--category", metavar="NAME", help="of the --boxes to use, by name or number")
     parser.add_argument("--detector-config", metavar="CONFIG", help="its mmdet config, if it is not RTMDet-nano")
     parser.add_argument("--detector-class", metavar="NAME", help="default: person")
     parser.add_argument("--detector-threshold", type=float, default=0.3, metavar="SCORE")
@@ -34,45 +34,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--draw-threshold", type=float, default=0.3, metavar="SCORE", help="the lowest keypoint to draw"
     )
     parser.add_argument("--coco", action="store_true", help="also write coco_results.json")
-    options.add_prediction_arguments(parser, ("engine", "onnxruntime", "openvino", "cuda"))
+    prediction.add_arguments(parser, ("engine", "onnxruntime", "openvino", "cuda"))
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmgp.files.writing import fresh_folder
     from mmgp.predict.estimator import PoseEstimator
     from mmgp.predict.given_boxes import GivenBoxes
-    from mmgp.predict.outputs import OutputFolder, Quit
     from mmgp.predict.pose_files import PoseJob
-    from mmgp.predict.sources import inputs_of
 
-    folder = arguments.out_dir or fresh_folder(Path("predictions/pose"))
-    inputs = [
-        item
-        for source in arguments.sources
-        for item in inputs_of(source, arguments.live, arguments.out_dir or folder.parent)
-    ]
-    given = GivenBoxes(arguments.boxes) if arguments.boxes else None
-    names = (
-        "detector",
-        "detector_config",
-        "detector_class",
-        "detector_threshold",
-        "detect_every",
-        "flip",
-        "smooth",
-        "runtime",
-        "threads",
+    inputs = [item for found in prediction.inputs_by_source(arguments).values() for item in found]
+    given = GivenBoxes(arguments.boxes, inputs, arguments.category) if arguments.boxes else None
+    estimator = PoseEstimator(
+        arguments.model,
+        detector=arguments.detector,
+        detector_config=arguments.detector_config,
+        detector_class=arguments.detector_class,
+        detector_threshold=arguments.detector_threshold,
+        detect_every=arguments.detect_every,
+        flip=arguments.flip,
+        smooth=arguments.smooth,
+        runtime=arguments.runtime,
+        threads=arguments.threads,
     )
-    estimator = PoseEstimator(arguments.model, **{name: getattr(arguments, name) for name in names})
-    outputs = OutputFolder(folder, [arguments.boxes, *(item.path for item in inputs)])
-    job, start = (
-        PoseJob(estimator, outputs, arguments.draw, arguments.draw_threshold, arguments.show, arguments.coco),
-        time.monotonic(),
-    )
-    try:
-        with suppress(Quit):
+    with prediction.output_folder(arguments, "pose", inputs, arguments.boxes) as outputs:
+        job = PoseJob(estimator, outputs, arguments.draw, arguments.draw_threshold, arguments.show, arguments.coco)
+        start = time.monotonic()
+        try:
             job.run(inputs, given, arguments.whole_image)
-    finally:
-        if job.frames:
-            rate = job.frames / (time.monotonic() - start)
-            print(f"{job.poses} poses in {job.frames} frames, at {rate:.1f} frames a second: {folder}")
+        finally:
+            if job.frames:
+                rate = job.frames / (time.monotonic() - start)
+                print(f"{job.poses} poses in {job.frames} frames, at {rate:.1f} frames a second: {outputs.folder}")

@@ -36,16 +36,15 @@ def _set_randomness(cfg: "Config", arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mmgp.hooks import tuning
-    from mmgp.training import configs, runs
+    cfg = options.run_config_from(arguments)
 
-    cfg = options.config_from(arguments)
-    options.apply_run_arguments(cfg, arguments)
+    from mmgp.hooks import tuning
+    from mmgp.training import runs
+
     _set_randomness(cfg, arguments)
-    if arguments.epochs:
-        configs.set_epochs(cfg, arguments.epochs)
     if arguments.resume:
-        cfg.resume, cfg.load_from = True, None if arguments.resume == "auto" else arguments.resume
+        cfg.resume = True
+        cfg.load_from = None if arguments.resume == "auto" else arguments.resume
     if arguments.init:
         cfg.init_from = arguments.init
     if arguments.amp:
@@ -55,7 +54,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.no_validate:
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
     if arguments.auto_scale_lr:
+        if "base_batch_size" not in (cfg.get("auto_scale_lr") or {}):
+            raise UserError(f"{cfg.filename}: --auto-scale-lr needs auto_scale_lr.base_batch_size")
         cfg.auto_scale_lr.enable = True
     if arguments.tensorboard:
-        cfg.visualizer.vis_backends.append({"type": "TensorboardVisBackend"})
-    runs.train(cfg)
+        cfg.visualizer = cfg.get("visualizer") or {"type": "Visualizer"}
+        cfg.visualizer.vis_backends = [*cfg.visualizer.get("vis_backends", []), {"type": "TensorboardVisBackend"}]
+    runs.train(cfg, arguments.epochs)

@@ -5,13 +5,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.config import Config
+from torch import Tensor
 
 from mmgp.errors import UserError
-from mmgp.hooks.weights import card_of, weights_of
-from mmgp.models.cards import PoseCard
+from mmgp.export.verification import checked_against_training
+from mmgp.hooks.weights import PROBE_KEY, answer_to_probe, built_on_cpu, card_of, load_strictly, weights_of
+from mmgp.models.cards import Card, PoseCard
 from mmgp.models.model_file import Model, checked_model
+from mmgp.runtime.runtimes import run_on_cpu
+from mmgp.tasks.task import task_of
 from mmgp.training.configs import load_config
+from mmgp.training.runner import blaming_config
 from mmgp.upstream.checkpoints import load_from_local
 
 _PUBLISHED_NAME = re.compile(r"(coco|mpii)[_-](\d+)x(\d+)")
@@ -39,13 +45,26 @@ def _card_from_config(cfg: Config, checkpoint: Mapping[str, Any]) -> PoseCard:
     return pose_card(cfg, checkpoint.get("meta", {}).get("dataset_meta") or configured_metainfo(cfg))
 
 
+def _trained_answer(checkpoint: Mapping[str, Any], cfg: Config | None, card: Card, source: Path) -> Tensor | None:
+    """From the checkpoint; or else from the config's own model, if the config is the user's."""
+    if torch.is_tensor(answer := checkpoint.get("meta", {}).get(PROBE_KEY)):
+        return answer
+    if cfg is None:
+        return None
+    with blaming_config(cfg, "model"):
+        model = built_on_cpu(cfg)
+    load_strictly(model, weights_of(checkpoint), str(source))
+    return answer_to_probe(task_of(cfg), model, card)
+
+
 def model_from_checkpoint(path: Path, config: str | None = None) -> Model:
-    checkpoint = load_from_local(path)
+    checkpoint, cfg = load_from_local(path), load_config(config) if config else None
     weights = weights_of(checkpoint)
-    card = card_of(checkpoint, str(path)) or _card_from_config(
-        load_config(config) if config else _published_config(path, weights), checkpoint
-    )
+    card = card_of(checkpoint, str(path)) or _card_from_config(cfg or _published_config(path, weights), checkpoint)
     tensors = {
         name: tensor.float().contiguous().numpy() for name, tensor in weights.items() if tensor.is_floating_point()
     }
-    return checked_model(card, tensors, str(path))
+    model = checked_model(card, tensors, str(path))
+    if (answer := _trained_answer(checkpoint, cfg, card, path)) is not None:
+        checked_against_training(run_on_cpu(model, "auto", 1), answer, card, path)
+    return model

@@ -1,12 +1,9 @@
 """mmdet's detectors: RTMDet as ONNX, and any other in PyTorch."""
 
-import io
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
 from mmengine.config import Config
 from mmengine.dataset import Compose
@@ -16,10 +13,15 @@ from torch import Tensor, nn
 
 from mmgp.arrays import Floats, Pixels
 from mmgp.errors import UserError
-from mmgp.hooks.weights import require_match, weights_of
+from mmgp.export.tracing import traced_graph
+from mmgp.export.verification import checked_against_module
+from mmgp.files.writing import write_whole
+from mmgp.hooks.weights import load_strictly, weights_of
 from mmgp.models.cards import DetectorCard
-from mmgp.runtime.graphs.graph import OPSET, described
-from mmgp.tasks.task import innermost
+from mmgp.runtime.graphs.graph import described
+from mmgp.runtime.runtimes import on_onnxruntime
+from mmgp.tasks.settings import leaves, typed_parts
+from mmgp.training.configs import read_config
 from mmgp.upstream.checkpoints import load_from_local
 
 
@@ -28,21 +30,10 @@ def detector_config(path: str | None) -> Config:
     import mmpose
 
     default = Path(mmpose.__file__).parent / ".mim/demo/mmdetection_cfg/rtmdet_nano_320-8xb32_coco-person.py"
-    try:
-        cfg = Config.fromfile(path or default)
-    except Exception as error:  # a config is a program, and can fail in any way
-        raise UserError(f"{path}: not a valid config: {error}") from error
+    cfg = read_config(path or default)
     if cfg.get("default_scope") != "mmdet":
         raise UserError(f"{path}: not an mmdet config")
     return cfg
-
-
-def _prefer_torchvision(settings: Any) -> None:
-    """mmcv-lite has no compiled RoIAlign, but it can call torchvision's."""
-    if isinstance(settings, dict) and settings.get("type") == "RoIAlign":
-        settings["use_torchvision"] = True
-    for part in settings.values() if isinstance(settings, dict) else settings if isinstance(settings, list) else ():
-        _prefer_torchvision(part)
 
 
 class TorchDetector:
@@ -53,17 +44,19 @@ class TorchDetector:
         from mmdet.utils import register_all_modules
 
         register_all_modules(init_default_scope=False)
-        checkpoint, dataset = load_from_local(checkpoint_path), innermost(cfg.test_dataloader.dataset)
-        _prefer_torchvision(cfg.model)
-        self.cfg, self.steps = cfg, [step for step in dataset.pipeline[1:] if step["type"] != "LoadAnnotations"]
+        checkpoint, dataset = load_from_local(checkpoint_path), leaves(cfg.test_dataloader.dataset)[0]
+        for part in typed_parts(cfg.model):
+            if part["type"] == "RoIAlign":  # mmcv-lite has no compiled one, but it can call torchvision's
+                part["use_torchvision"] = True
+        self.cfg = cfg
+        self.source = checkpoint_path
+        self.steps = [step for step in dataset.pipeline[1:] if step["type"] != "LoadAnnotations"]
         with DefaultScope.overwrite_default_scope("mmdet"):
             self.model = revert_sync_batchnorm(MODELS.build(cfg.model)).eval()
             self.pipeline = Compose([{"type": "LoadImageFromNDArray"}, *self.steps])
             labels = dataset.get("metainfo") or DATASETS.get(dataset.type).METAINFO
         self.classes = tuple(labels.get("classes") or ())
-        weights = weights_of(checkpoint)
-        require_match(self.model, weights, str(checkpoint_path))
-        self.model.load_state_dict(self.model.state_dict() | weights)
+        load_strictly(self.model, weights_of(checkpoint), str(checkpoint_path))
 
     def __call__(self, image: Pixels) -> tuple[Floats, Floats, np.ndarray]:
         sample = self.pipeline({"img": np.ascontiguousarray(image[..., ::-1]), "img_id": 0})
@@ -73,6 +66,18 @@ class TorchDetector:
         except NotImplementedError as error:
             raise UserError(f"{self.cfg.filename}: {error}") from error
         return found.bboxes.cpu().numpy(), found.scores.cpu().numpy(), found.labels.cpu().numpy()
+
+    def export(self, target: Path) -> float:
+        """Write it as ONNX, and return its largest relative difference from PyTorch."""
+        if (card := self.card()) is None:
+            raise UserError(
+                f"{self.cfg.filename}: only RTMDet is exported; `mmgp pose` runs other detectors in PyTorch"
+            )
+        module = DenseBoxes(self.model, card)
+        graph = described(traced_graph(module, (1, *card.input_shape), ("images", "boxes")), card).SerializeToString()
+        difference = checked_against_module(on_onnxruntime(graph, 1), module, card, self.source)
+        write_whole(target, graph)
+        return difference
 
     def card(self) -> DetectorCard | None:
         """None unless it is an RTMDet that only resizes and pads its input."""
@@ -109,20 +114,3 @@ class DenseBoxes(nn.Module):
         outputs = self.detector.bbox_head(self.detector.extract_feat(images))
         scores, distances = (torch.cat([level.flatten(2) for level in levels], 2).transpose(1, 2) for levels in outputs)
         return torch.cat([self.places + distances * torch.tensor([-1.0, -1.0, 1.0, 1.0]), scores.sigmoid()], 2)
-
-
-def traced_graph(
-    module: nn.Module, shape: tuple[int, ...], names: tuple[str, str], dynamic: bool = True
-) -> onnx.ModelProto:
-    file, axes = io.BytesIO(), {name: {0: "batch"} for name in names if dynamic}
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # that this exporter is the older one; the newer needs more packages
-        torch.onnx.export(
-            module.eval(), (torch.zeros(shape),), file, input_names=names[:1], output_names=names[1:],  # type: ignore[arg-type]
-            dynamic_axes=axes, opset_version=OPSET, dynamo=False,
-        )  # fmt: skip
-    return onnx.load_model_from_string(file.getvalue())
-
-
-def detector_graph(module: DenseBoxes, card: DetectorCard) -> bytes:
-    return described(traced_graph(module, (1, *card.input_shape), ("images", "boxes")), card).SerializeToString()

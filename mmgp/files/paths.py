@@ -1,24 +1,65 @@
-"""Telling users' files from the clutter around them."""
+"""Telling users' files from the clutter around them, and from each other."""
 
-import filecmp
+import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from natsort import natsorted
 
 PathLike = str | os.PathLike[str]
 
+_RUN_FOLDERS = ("work_dirs", "predictions")
+_RUN_FILES = ("history.json", "last_checkpoint", "samples.png", "vis_data")
+
 
 def is_hidden(name: str) -> bool:
-    """Left by an operating system, an archiver or an editor, not by the user."""
-    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+    """Whether an operating system, an archiver or an editor left this file, and not the user."""
+    return name.startswith((".", "~$")) or name.lower() in ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    return [folder / name for name in natsorted(os.listdir(folder)) if not is_hidden(name)]
+
+
+def is_work_folder(folder: Path) -> bool:
+    """Whether it holds the results of a run, which are never data."""
+    if folder.name in _RUN_FOLDERS or any((folder / name).exists() for name in _RUN_FILES):
+        return True
+    return any(folder.glob("????????_??????/????????_??????.log"))  # all that a test may leave
+
+
+def data_folders(parent: Path) -> list[Path]:
+    return [path for path in visible_entries(parent) if path.is_dir() and not is_work_folder(path)]
+
+
+def same_file(first: PathLike, second: PathLike) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
+
+
+def sha256(*paths: PathLike) -> str:
+    """The digest of these files' bytes, one after the other."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with open(path, "rb") as file:
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+    return digest.hexdigest()
 
 
 def content_twins(first: Iterable[str], second: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Files of `second` that `first` has too, under any name. Only files of equal size are opened."""
+    """Pairs of a file in `first` and one in `second` with the same bytes. Each file is read at most once."""
     by_size = defaultdict(list)
     for path in filter(os.path.isfile, first):
         by_size[os.path.getsize(path)].append(path)
+
+    @cache
+    def by_digest(size: int) -> dict[str, str]:
+        return {sha256(path): path for path in by_size[size]}
+
     for path in filter(os.path.isfile, second):
-        same_size = by_size.get(os.path.getsize(path), [])
-        if twin := next((other for other in same_size if filecmp.cmp(other, path, shallow=False)), None):
+        size = os.path.getsize(path)
+        if size in by_size and (twin := by_digest(size).get(sha256(path))):
             yield twin, path

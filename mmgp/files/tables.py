@@ -2,13 +2,12 @@
 
 import csv
 import io
+import re
 import unicodedata
-from pathlib import Path
-
-from charset_normalizer import from_bytes
 
 from mmgp.errors import UserError
 from mmgp.files.paths import PathLike
+from mmgp.files.reading import read_text
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
@@ -20,12 +19,7 @@ def _cells(text: str, delimiter: str) -> list[Row]:
 
 def read_rows(path: PathLike) -> list[Row]:
     """Without empty rows, empty columns, comments and stray spaces."""
-    try:
-        decoded = from_bytes(Path(path).read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from error
-    if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff").rstrip("\x1a")):
-        raise UserError(f"{path}: not a text file; save it as CSV in UTF-8")
+    text = read_text(path)
     lines = [line for line in text.splitlines() if line.strip()]
     delimiter = max(";\t,|", key=lambda mark: sum(mark in line for line in lines))
     try:
@@ -40,6 +34,11 @@ def read_rows(path: PathLike) -> list[Row]:
 def name_key(name: str) -> str:
     """Equal for names that differ only in case, spacing or Unicode composition."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def column_key(cell: str) -> str:
+    """Equal for headers such as `video_id`, `Video ID` and `videoId`."""
+    return re.sub(r"[\W_]", "", name_key(cell))
 
 
 def as_text_cell(text: str) -> str:

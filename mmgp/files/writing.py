@@ -1,6 +1,5 @@
 """Writing files that are either whole or absent."""
 
-import itertools
 import json
 import os
 from collections.abc import Iterator
@@ -38,7 +37,14 @@ def write_json(path: PathLike, data: Any) -> None:
     write_whole(path, json.dumps(data, indent=1) + "\n")
 
 
-def fresh_folder(wanted: Path) -> Path:
-    """`wanted`, or the first of wanted2, wanted3, ... that does not exist."""
-    paths = (wanted.with_name(f"{wanted.name}{number if number > 1 else ''}") for number in itertools.count(1))
-    return next(path for path in paths if not path.exists())
+def new_folder(wanted: Path) -> Path:
+    """Create `wanted`, or the first of wanted2, wanted3, ... that is free. No two processes get the same one."""
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    path, number = wanted, 1
+    while True:
+        try:
+            path.mkdir()
+            return path
+        except FileExistsError:
+            number += 1
+            path = wanted.with_name(f"{wanted.name}{number}")

@@ -2,7 +2,7 @@
 
 import mmgp.hooks
 import mmgp.upstream.action  # noqa: F401  (before the rest: it makes mmaction importable)
-from mmgp.gesture import reports, scoring
+from mmgp.gesture import exported, reports, scoring, task
 from mmgp.gesture.cbam import CBAM3D
 from mmgp.gesture.data import dataset, transforms
 from mmgp.gesture.heads import LinearClipHead, LSTMHead
@@ -11,5 +11,5 @@ from mmgp.gesture.trunks import C3DTrunk, LiteC3DTrunk
 
 __all__ = [
     "C3DCBAMLSTM", "CBAM3D", "C3DTrunk", "LSTMHead", "LinearClipHead", "LiteC3DTrunk",
-    "dataset", "reports", "scoring", "transforms",
+    "dataset", "exported", "reports", "scoring", "task", "transforms",
 ]  # fmt: skip

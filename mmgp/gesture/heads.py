@@ -55,7 +55,8 @@ class LSTMHead(_ClipHead):
 
     def forward(self, x: Tensor, **_: Any) -> Tensor:
         steps = (self.pooled_norm(x.amax((3, 4))) if self.pooled_norm else x).transpose(1, 2).flatten(2)
-        with torch.autocast("cpu", enabled=False):  # it is small, and not every CPU has it in bfloat16
+        # It is small. Not every CPU has it in bfloat16, and cuDNN would run it in float16 without loss scaling.
+        with torch.autocast("cuda" if steps.is_cuda else "cpu", enabled=False):
             last = self.lstm(steps.to(self.classifier.weight.dtype))[0][:, -1]
         return self.classifier(self.dropout(self.bottleneck(last)))
 

@@ -8,11 +8,15 @@ import numpy as np
 from mmaction.registry import METRICS
 from mmengine.evaluator import BaseMetric
 from mmengine.hooks import Hook
-from mmengine.logging import print_log
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
+from mmgp.errors import UserError
+from mmgp.files.paths import same_file
 from mmgp.gesture.reports import write_confusion, write_predictions
+from mmgp.tasks.console import tell
+from mmgp.tasks.reports import announce_test, report_of
+from mmgp.tasks.settings import leaves
 
 
 @METRICS.register_module()
@@ -25,7 +29,7 @@ class GestureMetric(BaseMetric):
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
             label = int(sample["gt_label"]) if "gt_label" in sample else None
-            self.results.append((sample["video_id"], label, sample["pred_score"].double().cpu().numpy()))
+            self.results.append((sample["video_id"], label, sample["pred_score"].cpu().double().numpy()))
 
     def compute_metrics(self, results: list) -> dict[str, float]:
         classes = self.dataset_meta["classes"]
@@ -35,7 +39,7 @@ class GestureMetric(BaseMetric):
         if self.files:
             write_predictions(Path(f"{self.files}_predictions.csv"), ids, [classes[label] for label in predicted])
         if None in labels:
-            print_log(f"The clips have no labels. Predictions are in {self.files}_predictions.csv", "current")
+            tell(f"The clips have no labels, so there are no scores. Predictions are in {self.files}_predictions.csv")
             return {}
         confusion = np.zeros((len(classes), len(classes)), int)
         np.add.at(confusion, (labels, predicted), 1)
@@ -54,15 +58,20 @@ class GestureMetric(BaseMetric):
 
 @HOOKS.register_module()
 class GestureScoreHook(Hook):
+    """Says which split is scored, and names GestureMetric's files after it, as in `val_confusion.png`."""
+
     def before_val(self, runner: Runner) -> None:
-        self._prepare(runner, runner.val_loop, "val")
+        self._name_files(runner, runner.val_loop)
 
     def before_test(self, runner: Runner) -> None:
-        self._prepare(runner, runner.test_loop, "test")
+        announce_test(runner, runner.test_dataloader.dataset)
+        self._name_files(runner, runner.test_loop)
 
-    def _prepare(self, runner: Runner, loop: Any, name: str) -> None:
-        dataset = loop.dataloader.dataset
-        runner.logger.info(f"Scoring {len(dataset)} clips of {getattr(dataset, 'source', 'the dataset')}")
+    def _name_files(self, runner: Runner, loop: Any) -> None:
+        report = report_of(leaves(loop.dataloader.dataset)[0])
+        stem = Path(runner.work_dir, report.split or "test")
+        if same_file(f"{stem}_predictions.csv", report.source):
+            raise UserError(f"{report.source}: the predictions would replace this list; pick another --work-dir")
         for metric in loop.evaluator.metrics:
             if isinstance(metric, GestureMetric):
-                metric.files = Path(runner.work_dir, name)
+                metric.files = stem

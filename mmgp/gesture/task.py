@@ -1,152 +1,180 @@
-"""The gestures' side of `mmgp.tasks.task.Task`."""
+"""The gestures' answers to `mmgp.tasks.task.Task`."""
 
+import os
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
-import numpy as np
 from mmengine.config import Config
-from tqdm import tqdm
+from torch import Tensor, nn
 
 from mmgp.arrays import Pixels
-from mmgp.codecs.sampling import spread_frames
 from mmgp.errors import UserError
-from mmgp.files.paths import content_twins
-from mmgp.files.reading import validated
 from mmgp.gesture.data.dataset import GestureDataset
+from mmgp.gesture.data.inspection import broken_clips, clip_paths, shared_clips
+from mmgp.gesture.description import gesture_card
 from mmgp.gesture.reports import film_strip
-from mmgp.media.clips import clip_seconds, image_files, read_clip
-from mmgp.models.cards import Card, GestureArchitecture, GestureCard
-from mmgp.tasks.problems import Problem
-from mmgp.tasks.task import dataset_settings, fit_batch, pipeline_steps
+from mmgp.models.cards import Card, GestureCard
+from mmgp.tasks.reports import Problem, refuse_fatal, report_of
+from mmgp.tasks.settings import (
+    dataset_settings,
+    pipeline_steps,
+    set_dataset_options,
+    take_test_data_from,
+    type_name,
+    whole_numbers,
+)
+from mmgp.tasks.splits import SPLITS
+from mmgp.tasks.task import TASKS, Task, samples_of
 
-_TIMED_CLIPS = 64
-
-
-def _samples(dataset: GestureDataset) -> list[dict]:
-    return [dataset.get_data_info(index) for index in range(len(dataset))]
-
-
-def _median_seconds(dataset: GestureDataset) -> float:
-    indices = set(spread_frames(len(dataset), _TIMED_CLIPS).tolist())
-    lengths = [clip_seconds(dataset.get_data_info(index)["filename"], dataset.fps) for index in indices]
-    return round(float(np.median(lengths)), 3)
+_DATASET_OPTIONS = ("layout", "clip_folder", "symmetric", "flip_pairs")
 
 
-def describe(cfg: Config, dataset: Any) -> GestureCard:
-    model = cfg.model
-    if model.type != "C3DCBAMLSTM" or not isinstance(dataset, GestureDataset):
-        raise UserError("our gesture hooks need the model C3DCBAMLSTM and a GestureDataset")
-    shape, preprocessor = tuple(model.clip_shape), model.data_preprocessor
-    if {
-        tuple(cfg.get("clip_shape", shape)),
-        *(tuple(step["clip_shape"]) for step in pipeline_steps(cfg, "LoadClip")),
-    } != {shape}:
-        raise UserError(
-            "clip_shape must be the same in the model and every LoadClip; --cfg-options clip_shape=T,H,W sets all"
-        )
-    if (
-        model.num_classes != len(dataset.classes)
-        or list(map(str, cfg.get("classes") or dataset.classes)) != dataset.classes
-    ):
-        raise UserError(
-            f"the config's classes or its {model.num_classes} outputs do not match the dataset's {dataset.classes}"
-        )
-    if preprocessor.get("to_rgb"):
-        raise UserError("to_rgb=True would give BGR: the frames are RGB already")
-    parts = {name: model[name] for name in GestureArchitecture.model_fields if name in model}
-    return GestureCard(
-        architecture=validated(GestureArchitecture, parts, "model"),
-        input_size=(shape[2], shape[1]),
-        mean=preprocessor.mean,
-        std=preprocessor.std,
-        clip_frames=shape[0],
-        clip_seconds=_median_seconds(dataset),
-        classes=tuple(dataset.classes),
-    )
+def _our_datasets(cfg: Config, splits: tuple[str, ...] = SPLITS) -> list[Any]:
+    return [dataset for dataset in dataset_settings(cfg, splits) if type_name(dataset) == "GestureDataset"]
 
 
-def set_variables(cfg: Config, options: dict[str, Any]) -> None:
-    if (shape := options.pop("clip_shape", None)) is not None:
-        if not isinstance(shape, list | tuple) or [type(side) for side in shape] != [int] * 3:
-            raise UserError(f"clip_shape takes frames,height,width, such as 16,56,56, but got {shape}")
-        cfg.clip_shape = cfg.model.clip_shape = tuple(shape)
-        for step in pipeline_steps(cfg, "LoadClip"):
-            step["clip_shape"] = tuple(shape)
-    if (classes := options.pop("classes", None)) is not None:
-        if not isinstance(classes, list | tuple) or len(classes) < 2:
-            raise UserError(f"there must be two or more classes, but got {classes}")
-        cfg.classes, cfg.model.num_classes = [str(name) for name in classes], len(classes)
-        for dataset in dataset_settings(cfg):
-            dataset.classes = cfg.classes
+def _set_clip_shape(cfg: Config, shape: tuple[int, ...]) -> None:
+    cfg.clip_shape = cfg.model.clip_shape = shape
+    for step in pipeline_steps(cfg, "LoadClip"):
+        step["clip_shape"] = shape
 
 
-def fit_to_data(cfg: Config, card: Card | None, training: bool) -> None:
-    if not cfg.get("shape_from_data"):
-        return
-    if isinstance(card, GestureCard):
-        set_variables(cfg, {"classes": card.classes, "clip_shape": (card.clip_frames, *card.input_size[::-1])})
-    elif card is None:
+def _set_classes(cfg: Config, classes: Sequence[str], other_classes: str) -> None:
+    cfg.classes = [str(name) for name in classes]
+    cfg.model.num_classes = len(classes)
+    for dataset in _our_datasets(cfg):
+        dataset.classes = cfg.classes
+        dataset.setdefault("other_classes", other_classes)
+
+
+class GestureTask(Task):
+    name = "gesture"
+    label_noun = "classes"
+    score_hook = MappingProxyType({"type": "GestureScoreHook"})
+
+    def set_variables(self, cfg: Config, options: dict[str, Any]) -> None:
+        if (shape := options.pop("clip_shape", None)) is not None:
+            _set_clip_shape(cfg, whole_numbers(shape, 3, "clip_shape takes frames,height,width, such as 16,56,56"))
+        if (classes := options.pop("classes", None)) is not None:
+            if not isinstance(classes, list | tuple) or len(classes) < 2:
+                raise UserError(f"there must be two or more classes, but got {classes}")
+            _set_classes(cfg, classes, "skip")
+        if "category" in options:
+            raise UserError("--category is for pose configs; choose gestures with --cfg-options 'classes=[a,b]'")
+        set_dataset_options(cfg, options, _DATASET_OPTIONS, "GestureDataset")
+
+    def fit_to_data(self, cfg: Config, training: bool) -> None:
+        stated = {dataset.split: dataset.ann_file for dataset in _our_datasets(cfg) if dataset.get("ann_file")}
+        for dataset in _our_datasets(cfg) if stated else ():
+            dataset.other_lists = stated
+        if not cfg.get("shape_from_data") or (cfg.get("classes") and not training):
+            return
         settings = {
             key: value for key, value in dataset_settings(cfg, ("train",))[0].items() if key not in ("type", "pipeline")
         }
+        if classes := settings.get("classes") or cfg.get("classes"):
+            _set_classes(cfg, classes, "skip")
+            return
         dataset = GestureDataset(**{**settings, "strict": False})
         if len(dataset.classes) < 2:
+            refuse_fatal(dataset.report.problems)
+        _set_classes(cfg, dataset.classes, "refuse")
+
+    def fit_to_card(self, cfg: Config, card: Card | None) -> None:
+        if isinstance(card, GestureCard) and cfg.get("shape_from_data"):
+            _set_classes(cfg, card.classes, "refuse")
+            _set_clip_shape(cfg, card.input_shape[1:])
+
+    def use_held_out(self, cfg: Config, held_out: str) -> None:
+        for dataset in _our_datasets(cfg):
+            dataset.held_out = held_out
+
+    def choose_split(self, cfg: Config, split: str) -> None:
+        if not (datasets := _our_datasets(cfg, ("test",))):
+            take_test_data_from(cfg, split)
+        for dataset in datasets:
+            dataset.split = split
+
+    def use_exported_model(self, cfg: Config, source: str, card: Card, runtime: str) -> None:
+        assert isinstance(card, GestureCard)
+        if not _our_datasets(cfg, ("test",)):
+            raise UserError(f"{cfg.filename}: an exported model is scored on a GestureDataset")
+        _set_clip_shape(cfg, card.input_shape[1:])
+        _set_classes(cfg, card.classes, "skip" if cfg.get("classes") else "refuse")
+        cfg.model = {"type": "ExportedGestureModel", "source": source, "runtime": runtime}
+
+    def describe(self, cfg: Config, dataset: Any) -> GestureCard | None:
+        if type_name(cfg.model) == "C3DCBAMLSTM" and isinstance(dataset, GestureDataset):
+            return gesture_card(cfg, dataset)
+        outputs = cfg.model.get("num_classes") or cfg.model.get("cls_head", {}).get("num_classes")
+        labels = [label for sample in samples_of(dataset) if isinstance(label := sample.get("label"), int)]
+        if (
+            isinstance(outputs, int)
+            and labels
+            and not dataset.test_mode
+            and not 0 <= min(labels) <= max(labels) < outputs
+        ):
             raise UserError(
-                f"{dataset.source}: needs lists of clips, or two or more class folders of videos or frame folders"
+                f"{report_of(dataset).source}: its labels run from {min(labels)} to {max(labels)}, "
+                f"but the model's {outputs} classes from 0 to {outputs - 1}"
             )
-        set_variables(cfg, {"classes": dataset.classes})
-        fit_batch(cfg, len(dataset))
+        return None
+
+    def input_shape(self, cfg: Config) -> tuple[int, ...]:
+        if "clip_shape" not in cfg.model:
+            raise UserError(f"{cfg.filename}: its model states no clip_shape")
+        return 3, *cfg.model.clip_shape
+
+    def network_output(self, model: nn.Module, batch: Tensor) -> Tensor:
+        return model(batch[:, None], stage="head")
+
+    def inspect(self, datasets: dict[str, list[Any]], thorough: bool) -> list[Problem]:
+        paths, problems = {split: clip_paths(own) for split, own in datasets.items()}, []
+        for split, own in datasets.items():
+            stock = clip_paths(
+                [dataset for dataset in own if not isinstance(dataset, GestureDataset) and _reads_files(dataset)]
+            )
+            problems += [
+                Problem(f"{path}: missing, but the {split} split lists it")
+                for path in stock
+                if not os.path.exists(path)
+            ]
+            if split != "train" and "train" in paths:
+                problems += shared_clips(paths["train"], paths[split], thorough)
+        return problems + (broken_clips([path for own in paths.values() for path in own]) if thorough else [])
+
+    def count(self, dataset: Any) -> dict[str, Any]:
+        labels = Counter(str(sample.get("label")) for sample in samples_of(dataset))
+        names = self.labels(dataset)
+        return {
+            "samples": len(dataset),
+            "classes": {name: labels[str(i)] for i, name in enumerate(names)} or dict(labels),
+        }
+
+    def labels(self, dataset: Any) -> list[str]:
+        return list(dataset.metainfo.get("classes", []))
+
+    def mirrors(self, cfg: Config, dataset: Any) -> dict[str, str]:
+        if not isinstance(dataset, GestureDataset) or not pipeline_steps(cfg, "MirrorClip", ("train",)):
+            return {}
+        pairs = zip(dataset.classes, dataset.mirror_labels, strict=True)
+        return {name: dataset.classes[label] for name, label in pairs if label is not None}
+
+    def picture(self, dataset: Any, index: int) -> Pixels:
+        if not isinstance(dataset, GestureDataset) or not Path(dataset.get_data_info(index)["filename"]).exists():
+            raise UserError("there is no clip to draw")
+        packed = dataset[index]
+        label = packed["data_samples"].get("gt_label")
+        caption = "" if label is None else dataset.classes[int(label)]
+        return film_strip(packed["inputs"][0].permute(1, 2, 3, 0).numpy(), caption)
 
 
-def input_shape(cfg: Config) -> tuple[int, ...]:
-    return 3, *cfg.model.clip_shape
+def _reads_files(dataset: Any) -> bool:
+    """A skeleton dataset also has a `frame_dir`, which is only a name."""
+    return type(dataset).__name__ in ("VideoDataset", "RawframeDataset")
 
 
-def _shared_clips(train: GestureDataset, other: GestureDataset) -> list[tuple[str, str]]:
-    ours, theirs = ([sample["filename"] for sample in _samples(dataset)] for dataset in (train, other))
-    if train.listed:  # where an id is a clip's identity
-        return [(path, path) for path in sorted(set(ours) & set(theirs))]
-
-    def middle(path: str) -> str:
-        return str(frames[len(frames) // 2]) if Path(path).is_dir() and (frames := image_files(path)) else path
-
-    def frames_of(path: str) -> list[bytes]:
-        return [frame.read_bytes() for frame in image_files(path)] if Path(path).is_dir() else []
-
-    first, second = ({middle(path): path for path in paths} for paths in (ours, theirs))
-    return [
-        (first[a], second[b]) for a, b in content_twins(first, second) if frames_of(first[a]) == frames_of(second[b])
-    ]
-
-
-def inspect(datasets: dict[str, Any], thorough: bool) -> list[Problem]:
-    problems = []
-    for split in sorted(datasets.keys() - {"train"}) if "train" in datasets else ():
-        for ours, theirs in _shared_clips(datasets["train"], datasets[split]):
-            problems.append(Problem(f"{theirs}: in both splits: train has it as {ours}", fatal=False))
-    if not thorough:
-        return problems
-    paths = (Path(sample["filename"]) for dataset in datasets.values() for sample in _samples(dataset))
-    for path in tqdm({path.resolve(): path for path in paths if path.exists()}.values(), unit="clip", disable=None):
-        try:
-            read_clip(path, np.arange, (8, 8))
-        except UserError as error:
-            problems.append(Problem(str(error)))
-    return problems
-
-
-def count(dataset: Any) -> dict[str, Any]:
-    labels = Counter(sample.get("label") for sample in _samples(dataset))
-    return {"samples": len(dataset), "classes": {name: labels[label] for label, name in enumerate(dataset.classes)}}
-
-
-def picture(dataset: Any, index: int) -> Pixels:
-    sample = dataset.get_data_info(index)
-    if not Path(sample["filename"]).exists():
-        raise UserError(f"{sample['filename']}: missing")
-    packed = dataset[index]
-    label = packed["data_samples"].get("gt_label")
-    return film_strip(
-        packed["inputs"][0].permute(1, 2, 3, 0).numpy(), "" if label is None else dataset.classes[int(label)]
-    )
+TASKS["mmaction"] = GestureTask()

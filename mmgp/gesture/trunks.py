@@ -6,8 +6,7 @@ import torch
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
-from mmgp.errors import UserError
-from mmgp.models.architecture import LITE_TRUNK, PAPER_TRUNK
+from mmgp.models.architecture import LITE_TRUNK, PAPER_TRUNK, check_clip_shape
 
 
 def _convolution(inputs: int, outputs: int, stride: tuple[int, int, int] = (1, 1, 1)) -> list[nn.Module]:
@@ -42,8 +41,7 @@ class C3DTrunk(_Trunk):
 
     @staticmethod
     def output_shape(frames: int, height: int, width: int) -> Sequence[int]:
-        if frames < 8 or min(height, width) < 16:
-            raise UserError(f"the pooling needs clips of at least 8x16x16, but got {frames}x{height}x{width}")
+        check_clip_shape(frames, height, width)
         return frames // 8, height // 16, width // 16
 
 

@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import torch
@@ -18,6 +18,7 @@ from mmengine.runner import Runner
 from mmgp.errors import UserError
 from mmgp.files.paths import PathLike
 from mmgp.files.writing import write_whole
+from mmgp.hooks.weights import card_of
 from mmgp.upstream.checkpoints import load_from_local
 
 
@@ -59,12 +60,22 @@ def starting_point(folder: PathLike, resume: bool, load_from: str | None) -> str
     return load_from
 
 
+def _as_plain_data(value: Any) -> Any:
+    """A config's own kinds of dict, and paths, would be pickled as objects, which our loader refuses."""
+    if isinstance(value, Mapping):
+        return {key: _as_plain_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_as_plain_data, value))
+    return str(value) if isinstance(value, PurePath) else value
+
+
 @HOOKS.register_module()
 class SafeCheckpointHook(CheckpointHook):
-    """CheckpointHook, with its arguments, for local folders."""
+    """A CheckpointHook for local folders that writes atomically, and checks that its first checkpoint opens."""
 
     def __init__(self, **arguments: Any) -> None:
-        super().__init__(**arguments, backend_args={"backend": "mmgp_atomic"})
+        super().__init__(**{**arguments, "backend_args": {"backend": "mmgp_atomic"}})
+        self._has_reopened = False
         self._ours: set[Path] = set()
 
     def before_run(self, runner: Runner) -> None:
@@ -82,10 +93,20 @@ class SafeCheckpointHook(CheckpointHook):
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         if not all(torch.isfinite(tensor).all() for tensor in checkpoint["state_dict"].values()):
             raise UserError("the weights are no longer finite, so training stops; earlier checkpoints are kept")
+        checkpoint["meta"] = _as_plain_data(checkpoint["meta"])
+        checkpoint["message_hub"]["runtime_info"] = _as_plain_data(checkpoint["message_hub"]["runtime_info"])
 
     def _save_checkpoint(self, runner: Runner) -> None:
         with self._saving():
             super()._save_checkpoint(runner)
+        if is_main_process() and not self._has_reopened:
+            try:
+                card_of(load_from_local(self.last_ckpt), self.last_ckpt)
+            except UserError as error:
+                raise UserError(
+                    f"training stops, since the checkpoint that it has just saved does not open: {error}"
+                ) from error
+            self._has_reopened = True
 
     def _save_best_checkpoint(self, runner: Runner, metrics: dict) -> None:
         if self.out_dir is not None:  # None: validation without training

@@ -30,21 +30,34 @@ def draw_curves(rows: list[dict[str, float]], path: Path) -> None:
         figure.savefig(partial, format="png")
 
 
+def read_history(folder: Path) -> list[dict[str, float]]:
+    path = folder / "history.json"
+    return read_json(path) if path.exists() else []
+
+
+def validated_epochs(folder: Path) -> set[float]:
+    return {row["epoch"] for row in read_history(folder) if any(name.startswith("val/") for name in row)}
+
+
 @HOOKS.register_module()
 class CurvesHook(Hook):
+    """Keeps each epoch's mean loss and val scores in the work folder's history.json, and draws them in curves.png."""
+
+    priority = 95  # after the checkpoint hook: a validation counts as done only once its best checkpoint is saved
     rows: dict[int, dict[str, Any]] | None = None
 
     @master_only
     def before_train(self, runner: Runner) -> None:
-        path = Path(runner.work_dir, "history.json")
-        earlier = read_json(path) if runner.epoch and path.exists() else []
-        self.rows = {row["epoch"]: row for row in earlier if row["epoch"] <= runner.epoch}
+        earlier = read_history(Path(runner.work_dir)) if runner.epoch else []
+        self.rows = {int(row["epoch"]): row for row in earlier if row["epoch"] <= runner.epoch}
 
     @master_only
-    def after_train_epoch(self, runner: Runner) -> None:
-        scalars, steps = runner.message_hub.log_scalars, len(runner.train_dataloader)
-        means = {name: scalars[name].mean(steps) for name in ("train/loss", "train/top1_acc") if name in scalars}
-        self._record(runner, runner.epoch + 1, means, draw=False)
+    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        steps = len(runner.train_dataloader)
+        if batch_idx + 1 == steps:  # and so before the epoch's checkpoint, from which a killed run goes on
+            scalars = runner.message_hub.log_scalars
+            means = {name: scalars[name].mean(steps) for name in ("train/loss", "train/top1_acc") if name in scalars}
+            self._record(runner, runner.epoch + 1, means, draw=False)
 
     @master_only
     def after_val_epoch(self, runner: Runner, metrics: dict | None = None) -> None:

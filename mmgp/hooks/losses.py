@@ -21,7 +21,7 @@ class FiniteLossHook(RuntimeInfoHook):
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         values = {name: torch.as_tensor(value).detach() for name, value in (outputs or {}).items()}
         self.pending.append(values)
-        interval = (runner.cfg.default_hooks.get("logger") or {}).get("interval", 10)
+        interval = (runner.cfg.get("default_hooks", {}).get("logger") or {}).get("interval", 10)
         on_cpu = all(value.is_cpu for value in values.values())
         last = self.end_of_epoch(runner.train_dataloader, batch_idx)
         if on_cpu or last or batch_idx == 0 or self.every_n_inner_iters(batch_idx, interval):
@@ -30,7 +30,7 @@ class FiniteLossHook(RuntimeInfoHook):
     def _read_pending(self, runner: Runner) -> None:
         pending, self.pending = self.pending, []
         for name in pending[0]:
-            for value in torch.stack([values[name] for values in pending]).tolist():
+            for value in torch.stack([values[name] for values in pending if name in values]).tolist():
                 if "loss" in name and not math.isfinite(value):
                     raise UserError(
                         f"the loss became {value} in epoch {runner.epoch + 1}, so training stops; earlier checkpoints "

@@ -1,20 +1,64 @@
-"""A progress bar, for runs whose log is switched off."""
+"""What a quiet run shows: a progress bar, a line an epoch, and the model to use next."""
 
+import time
+from pathlib import Path
 from typing import Any
 
-from mmengine.hooks import Hook
+import numpy as np
+from mmengine.dist import master_only
+from mmengine.hooks import CheckpointHook, Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 from tqdm import tqdm
 
+from mmgp.tasks.console import tell
+
+_HEADLINE_SCORES = ("AP", "PCK", "top1")
+
 
 @HOOKS.register_module()
 class ProgressHook(Hook):
+    """Our tools add it to every run."""
+
+    bar: tqdm | None = None
+
+    @master_only
     def before_train(self, runner: Runner) -> None:
         self.bar = tqdm(total=runner.max_iters, initial=runner.iter, unit="step", disable=None, leave=False)
 
-    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        self.bar.update()
+    def before_train_epoch(self, runner: Runner) -> None:
+        self.start = time.monotonic()
+
+    @master_only
+    def before_test(self, runner: Runner) -> None:
+        self.bar = tqdm(total=len(runner.test_dataloader), unit="batch", disable=None, leave=False)
+
+    def _count(self, *_: Any, **__: Any) -> None:
+        if self.bar is not None:
+            self.bar.update()
+
+    after_train_iter = after_test_iter = _count
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        losses = runner.message_hub.log_scalars.get("train/loss")
+        loss = f"loss {losses.mean(len(runner.train_dataloader)):.4g}, " if losses else ""
+        tell(f"Epoch {runner.epoch + 1} of {runner.max_epochs}: {loss}{time.monotonic() - self.start:.0f} s")
+
+    def after_val_epoch(self, runner: Runner, metrics: dict | None = None) -> None:
+        scores = {name: value for name, value in (metrics or {}).items() if np.isscalar(value)}
+        names = [name for name in scores if name.rpartition("/")[2] in _HEADLINE_SCORES] or list(scores)[:3]
+        tell("  val: " + ", ".join(f"{name} {scores[name]:.4f}" for name in names))
+
+    def after_run(self, runner: Runner) -> None:
+        if self.bar is not None:
+            self.bar.close()
 
     def after_train(self, runner: Runner) -> None:
-        self.bar.close()
+        saver = next((hook for hook in runner.hooks if isinstance(hook, CheckpointHook)), None)
+        last = getattr(saver, "last_ckpt", None) or runner._load_from
+        best = str(getattr(saver, "best_ckpt_path", None) or "")
+        tell(f"The log is in {runner.log_dir}")
+        if best and Path(best).is_file():
+            tell(f"The last epoch is {last}\nThe model to use next, as the best on val: {best}")
+        elif saver:
+            tell(f"The model to use next: {last}")

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from mmengine.config import Config
+from mmengine.device import get_device
 from mmengine.hooks import Hook
 from mmengine.optim import OptimWrapper
 from mmengine.registry import HOOKS, OPTIM_WRAPPERS
@@ -15,7 +16,8 @@ from mmengine.runner import Runner
 from torch import nn
 
 from mmgp.errors import UserError
-from mmgp.tasks.task import bare_model
+from mmgp.tasks.console import tell
+from mmgp.tasks.settings import bare_model, type_name
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -43,11 +45,11 @@ def denormals_as_zero() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def compile_backbone(model: nn.Module) -> None:
+def compile_backbone(model: nn.Module, cuda_graphs: bool = True) -> None:
     """Fuse its small operators, and replay them as CUDA graphs. In place, so checkpoints keep their names."""
     backbone = model.get_submodule("backbone")
     eager = backbone.forward
-    compiled = torch.compile(eager, mode="reduce-overhead", dynamic=False)
+    compiled = torch.compile(eager, mode="reduce-overhead" if cuda_graphs else "default", dynamic=False)
     # Flip test keeps one result across a second call, which a replayed graph would overwrite.
     backbone.forward = lambda x: compiled(x) if backbone.training else eager(x)
 
@@ -63,27 +65,40 @@ class Bfloat16OptimWrapper(OptimWrapper):
 
 
 def use_mixed_precision(cfg: Config) -> None:
-    if torch.cuda.is_available() and not torch.cuda.is_bf16_supported(including_emulation=False):
+    if get_device() == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
         cfg.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
     else:
         cfg.optim_wrapper.type = "Bfloat16OptimWrapper"
+        cfg.optim_wrapper.pop("loss_scale", None)
+        if type_name(cfg.model) == "TopdownPoseEstimator":  # the head's training accuracy fails in bfloat16
+            cfg.model.train_cfg = {**(cfg.model.get("train_cfg") or {}), "compute_acc": False}
 
 
 def use_cuda_graphs(cfg: Config) -> None:
-    if not torch.cuda.is_available():
+    if cfg.get("model", {}).get("backbone", {}).get("with_cp"):
+        raise UserError("--compile cannot trace gradient checkpointing; leave out one of it and with_cp=True")
+    if get_device() != "cuda":
         raise UserError("--compile needs a CUDA GPU; on a CPU, the fused kernels are on already")
     cfg.cuda_graphs = True
 
 
 @HOOKS.register_module()
 class TuningHook(Hook):
+    """Applies the settings that speed a step up, and says what the batch and the learning rate really are."""
+
     def before_train(self, runner: Runner) -> None:
         keep_freed_memory()
+        each, summed = runner.train_dataloader.batch_size or 1, runner.cfg.optim_wrapper.get("accumulative_counts", 1)
         if runner.cfg.get("cuda_graphs"):
-            compile_backbone(bare_model(runner))
-        each, summed = runner.train_dataloader.batch_size, runner.cfg.optim_wrapper.get("accumulative_counts", 1)
-        group = runner.optim_wrapper.param_groups[0]
-        runner.logger.info(
+            # A replayed graph overwrites the gradients that are being accumulated (PyTorch issue 169545).
+            compile_backbone(bare_model(runner), cuda_graphs=summed == 1)
+        groups = (
+            getattr(runner.optim_wrapper.optimizer, "param_groups", None)
+            if "optimizer" in runner.cfg.optim_wrapper
+            else None
+        )
+        rate = f", learning rate {groups[0].get('initial_lr', groups[0]['lr']):g}" if groups else ""
+        tell(
             f"Effective batch {each * runner.world_size * summed} ({each} x {runner.world_size} processes x {summed} "
-            f"accumulated steps), learning rate {group.get('initial_lr', group['lr']):g}"
+            f"accumulated steps){rate}, {runner.max_iters} steps in all, on {get_device()}"
         )

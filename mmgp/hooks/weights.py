@@ -4,18 +4,26 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import torch
+from mmengine.config import Config
 from mmengine.hooks import Hook
-from mmengine.registry import HOOKS
+from mmengine.model import revert_sync_batchnorm
+from mmengine.registry import HOOKS, MODELS, DefaultScope
 from mmengine.runner import CheckpointLoader, Runner
 from torch import Tensor, nn
 
 from mmgp.errors import UserError, first_few
 from mmgp.models import cards
-from mmgp.tasks.task import bare_model, innermost, task_of
+from mmgp.models.probe import probe_answer, probe_batch
+from mmgp.tasks.console import tell
+from mmgp.tasks.exported import ExportedModel
+from mmgp.tasks.settings import bare_model, leaves
+from mmgp.tasks.task import Task, task_of
 
 # What a checkpoint must share with the config. Testing at another input size is a valid experiment.
 _IDENTITY = ("task", "keypoints", "classes", "architecture", "codec", "mean", "std")
 _IDENTITY_AND_INPUT = (*_IDENTITY, "input_size", "clip_frames")
+PROBE_KEY = "mmgp_probe"  # in a checkpoint's meta: what the model that was trained gives for `probe_batch`
 
 
 def weights_of(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
@@ -33,15 +41,33 @@ def card_of(checkpoint: Mapping[str, Any], source: str) -> cards.Card | None:
     return cards.read_card(meta[cards.KEY], source) if isinstance(meta, dict) and cards.KEY in meta else None
 
 
-def require_match(model: nn.Module, weights: Mapping[str, Tensor], source: str) -> None:
-    own = weights_of(model.state_dict())
+def load_strictly(model: nn.Module, weights: Mapping[str, Tensor], source: str) -> None:
+    """Load all the weights, or say how they differ. Layers that rename older tensors get to do so."""
+    own = model.state_dict()
+    misshapen = [name for name in weights if name in own and weights[name].shape != own[name].shape]
+    result = model.load_state_dict({name: weights[name] for name in weights if name not in misshapen}, strict=False)
+    optional = ("num_batches_tracked", "data_preprocessor.mean", "data_preprocessor.std")
     differences = {
-        "missing": [name for name in own if name not in weights and not name.endswith("num_batches_tracked")],
-        "unexpected": [name for name in weights if name not in own],
-        "of another shape": [name for name in own if name in weights and weights[name].shape != own[name].shape],
+        "missing": [name for name in result.missing_keys if name not in misshapen and not name.endswith(optional)],
+        "unexpected": result.unexpected_keys,
+        "of another shape": misshapen,
     }
     if found := [f"{len(names)} {kind} ({first_few(names, 1)})" for kind, names in differences.items() if names]:
         raise UserError(f"{source}: its tensors do not match the model: {'; '.join(found)}. To fine-tune, use --init")
+
+
+def built_on_cpu(cfg: Config) -> nn.Module:
+    """The config's model with untrained weights, ready to predict. It draws no random numbers of the run's."""
+    with torch.random.fork_rng(devices=[]), DefaultScope.overwrite_default_scope(cfg.default_scope):
+        return revert_sync_batchnorm(MODELS.build(cfg.model)).eval()
+
+
+def answer_to_probe(task: Task, model: nn.Module, card: cards.Card) -> Tensor:
+    # A picture is cheap in float64, where PyTorch's own operators run and not our training kernels.
+    kind = torch.float64 if len(card.input_shape) == 3 else torch.float32
+    with torch.no_grad():
+        output = task.network_output(model.to(kind), torch.from_numpy(probe_batch(card.input_shape)).to(kind))
+    return torch.from_numpy(probe_answer(output.numpy()))
 
 
 def require_same_model(stored: cards.Card, wanted: cards.Card, source: str, same_input: bool) -> None:
@@ -51,6 +77,13 @@ def require_same_model(stored: cards.Card, wanted: cards.Card, source: str, same
             raise UserError(
                 f"{source}: was trained with {field} {theirs.get(field)}, but this run has {ours.get(field)}"
             )
+
+
+def require_same_labels(card: cards.Card, labels: list[str], source: str) -> None:
+    if list(card.labels) != labels:
+        raise UserError(
+            f"{source}: was trained on {first_few(list(card.labels), 20)}, but the data has {first_few(labels, 20)}"
+        )
 
 
 def take_what_fits(model: nn.Module, weights: Mapping[str, Tensor]) -> list[str]:
@@ -75,15 +108,24 @@ class WeightsHook(Hook):
         loops = (runner._train_loop, runner._test_loop, runner._val_loop)
         built = next(loop for loop in loops if hasattr(loop, "dataloader"))
         self.training = built is runner._train_loop
-        self.card = task_of(runner.cfg).describe(runner.cfg, innermost(built.dataloader.dataset))
+        self.twin: nn.Module | None = None
+        dataset, model = built.dataloader.dataset, bare_model(runner)
+        parts = leaves(dataset)
+        self.card = task_of(runner.cfg).describe(runner.cfg, parts[0] if len(parts) == 1 else dataset)
+        if isinstance(model, ExportedModel):
+            require_same_labels(model.network.card, task_of(runner.cfg).labels(dataset), model.source)
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         source, resuming = str(runner._load_from), self.training and runner._resume
-        if stored := card_of(checkpoint, source):
+        if self.card and (stored := card_of(checkpoint, source)):
             require_same_model(stored, self.card, source, resuming)
             if stored.input_size != self.card.input_size:
                 runner.logger.warning(f"{source} was trained at {stored.input_size}, not {self.card.input_size} (w, h)")
-        require_match(bare_model(runner), weights_of(checkpoint), source)
+            if resuming and self.card.held_out and stored.held_out not in (None, self.card.held_out):
+                raise UserError(
+                    f"{source}: the files that it held out are gone, so val would have ones that it trained on"
+                )
+        load_strictly(bare_model(runner), weights_of(checkpoint), source)
         if resuming and not {"optimizer", "meta", "message_hub"} <= checkpoint.keys():
             raise UserError(f"{source}: holds no optimizer state, so it cannot be resumed; use --init")
 
@@ -99,10 +141,17 @@ class WeightsHook(Hook):
             raise UserError(f"{source}: none of its tensors fits this model")
         unused = [name for name in weights if name not in model.state_dict()]
         layers = list(dict.fromkeys(re.sub(r"\.\d+", ".*", name.rpartition(".")[0]) for name in fresh))
-        runner.logger.info(
+        tell(
             f"Took {total - len(fresh)} of {total} tensors from {source}. Not taken, so trained from scratch: "
             f"{', '.join(layers) or 'none'}. Names in the file that this model lacks: {first_few(unused) or 'none'}."
         )
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        if self.card is None:
+            return
         checkpoint["meta"][cards.KEY] = self.card.as_data()
+        # A twin on the CPU, since the checkpoint may hold averaged weights, and a GPU rounds more coarsely.
+        if self.twin is None:
+            self.twin = built_on_cpu(runner.cfg)
+        load_strictly(self.twin, weights_of(checkpoint), "the checkpoint")
+        checkpoint["meta"][PROBE_KEY] = answer_to_probe(task_of(runner.cfg), self.twin, self.card)

@@ -1,26 +1,39 @@
 """A short clip: a video, or a folder of frames."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from natsort import natsorted
+from natsort import natsorted, ns
 from numpy.typing import NDArray
 
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError
 from mmgp.files.paths import PathLike, is_hidden
-from mmgp.media.images import IMAGE_SUFFIXES, read_image, resize_frame
-from mmgp.media.video import Video
+from mmgp.media.images import IMAGE_SUFFIXES, read_image, read_pages, resize_frame
+from mmgp.media.own_drawings import is_own_drawing
+from mmgp.media.video import open_video
 
 FRAME_FOLDER_FPS = 12.0  # Jester's
 
 
+def in_frame_order(names: Sequence[str]) -> list[str]:
+    """By their numbers: 2.jpg before 10.jpg, and 0.05.jpg before 0.1.jpg."""
+    stems = {name: os.path.splitext(name)[0] for name in names}
+    fractions = [digits for stem in stems.values() for digits in re.findall(r"\d\.(\d+)", stem)]
+    # In take1.9 and take1.10 the dot stands before a counter: decimals of uneven length do not end in 0.
+    are_counters = any(len(digits) > 1 and digits.endswith("0") for digits in fractions)
+    are_decimals = len(set(map(len, fractions))) > 1 and not are_counters
+    return natsorted(names, key=stems.get, alg=ns.FLOAT | ns.NOEXP if are_decimals else ns.INT)
+
+
 def image_files(folder: PathLike) -> list[Path]:
-    """In the order of their numbers: 2.jpg before 10.jpg."""
+    """The frames in a folder, in order."""
     names = [name for name in os.listdir(folder) if os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES]
-    return [Path(folder, name) for name in natsorted(names) if not is_hidden(name)]
+    paths = [Path(folder, name) for name in in_frame_order(names) if not is_hidden(name)]
+    return [path for path in paths if not is_own_drawing(path)]
 
 
 def _frame_files(folder: PathLike) -> list[Path]:
@@ -32,7 +45,7 @@ def _frame_files(folder: PathLike) -> list[Path]:
 def clip_seconds(path: PathLike, folder_fps: float = FRAME_FOLDER_FPS) -> float:
     if Path(path).is_dir():
         return len(_frame_files(path)) / folder_fps
-    video = Video(path)
+    video = open_video(path)
     return float(max(1, video.count_packets()) / video.rate)
 
 
@@ -43,7 +56,10 @@ def read_clip(path: PathLike, choose: Callable[[int], NDArray[np.int64]], size: 
         chosen = choose(len(files))
         frames = {index: resize_frame(read_image(files[index]), size) for index in set(chosen)}
         return np.stack([frames[index] for index in chosen])
-    video = Video(path)
+    if Path(path).suffix.lower() in (".tif", ".tiff"):
+        pages = [resize_frame(page, size) for page in read_pages(path)]
+        return np.stack([pages[index] for index in choose(len(pages))])
+    video = open_video(path)
     expected, decoded = 0, max(1, video.count_packets())
     while decoded != expected:  # a second pass only where packets and frames are not one to one
         expected, chosen, frames = decoded, choose(decoded), {}

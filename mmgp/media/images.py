@@ -3,19 +3,28 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, ImageSequence
+from PIL.PngImagePlugin import PngInfo
+from PIL.TiffImagePlugin import TiffImageFile
+from pillow_heif import register_heif_opener
 
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError
 from mmgp.files.paths import PathLike
 
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".ppm", ".pgm"}
-)
+IMAGE_SUFFIXES = frozenset({
+    ".jpg", ".jpeg", ".jfif", ".png", ".apng", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".heic", ".heif", ".ppm",
+    ".pgm",
+})  # fmt: skip
+_ANIMATED_SUFFIXES = (".png", ".apng", ".webp", ".avif")
+_SUBFILE_TYPE, _IS_THUMBNAIL = 254, 1  # a TIFF tag, and its bit
 MAX_PIXELS = 64_000_000
+
+register_heif_opener()
 
 
 def check_pixel_count(width: int, height: int, name: PathLike) -> None:
@@ -36,28 +45,87 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
         raise
     except Image.DecompressionBombError as error:
         raise UserError(f"{path}: over the limit of {MAX_PIXELS // 10**6} megapixels") from error
-    except (OSError, ValueError, SyntaxError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
         reason = getattr(error, "strerror", None) or "not an image, or cut off"
         raise UserError(f"{path}: {reason}") from error
+
+
+def _is_turned(image: Image.Image) -> bool:
+    return image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+
+
+def is_stored_sideways(path: PathLike) -> bool:
+    with _opened(path) as image:
+        return _is_turned(image) or image.info.get("original_orientation") in (5, 6, 7, 8)
 
 
 def image_size(path: PathLike) -> tuple[int, int]:
     """The upright width and height, from the header."""
     with _opened(path) as image:
-        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return (image.height, image.width) if turned else image.size
+        return (image.height, image.width) if _is_turned(image) else image.size
+
+
+def _as_rgb(image: Image.Image, path: PathLike) -> Pixels:
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode == "F":
+        raise UserError(f"{path}: floating-point images have no fixed range; save it with 8 or 16 bits")
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:  # what lies under a transparent pixel is arbitrary
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def read_image(path: PathLike) -> Pixels:
     with _opened(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode == "F":
-            raise UserError(f"{path}: floating-point images have no fixed range; save it with 8 or 16 bits")
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
-            image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
-        if image.has_transparency_data:  # what lies under a transparent pixel is arbitrary
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        return _as_rgb(image, path)
+
+
+def read_pages(path: PathLike) -> Iterator[Pixels]:
+    """Each page of a TIFF file, or the one picture of any other."""
+    with _opened(path) as image:
+        if not isinstance(image, TiffImageFile):
+            yield _as_rgb(image, path)
+            return
+        for page in ImageSequence.Iterator(image):
+            if not image.tell() or not image.tag_v2.get(_SUBFILE_TYPE, 0) & _IS_THUMBNAIL:
+                check_pixel_count(*page.size, path)
+                yield _as_rgb(page.copy(), path)
+
+
+def is_animation(path: PathLike) -> bool:
+    if Path(path).suffix.lower() not in _ANIMATED_SUFFIXES:
+        return False
+    try:
+        with _opened(path) as image:
+            return getattr(image, "is_animated", False)
+    except UserError:
+        return False  # it is named as broken when it is read
+
+
+def read_animation(path: PathLike) -> Iterator[tuple[Pixels, float]]:
+    """Each frame, with the seconds for which it is shown."""
+    with _opened(path) as image:
+        for index in range(int(image.info.get("default_image", False)), getattr(image, "n_frames", 1)):
+            image.seek(index)
+            pixels = _as_rgb(image.copy(), path)
+            yield pixels, (image.info.get("duration") or 100) / 1000  # browsers take 0 for a tenth of a second
+
+
+def image_comment(path: PathLike) -> str:
+    with _opened(path) as image:
+        comment = image.info.get("comment", "")
+    return comment.decode(errors="replace") if isinstance(comment, bytes) else comment
+
+
+def write_image(path: Path, pixels: Pixels, comment: str) -> None:
+    """As PNG if the name says so, and otherwise as JPEG."""
+    if path.suffix == ".png":
+        text = PngInfo()
+        text.add_text("comment", comment)
+        Image.fromarray(pixels).save(path, pnginfo=text)
+    else:
+        Image.fromarray(pixels).save(path, "jpeg", quality=92, comment=comment)
 
 
 def resize_frame(frame: Pixels, size: tuple[int, int]) -> Pixels:

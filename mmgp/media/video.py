@@ -1,82 +1,65 @@
-"""Decoding a video into upright RGB frames with their times."""
+"""Decoding a video or an animated image into RGB frames with their times."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError
 from mmgp.files.paths import PathLike
-from mmgp.media.images import check_pixel_count
+from mmgp.media.colours import displayed_pixels
+from mmgp.media.images import check_pixel_count, is_animation, read_animation
 
-VIDEO_SUFFIXES = frozenset(
-    {
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".mkv",
-        ".webm",
-        ".avi",
-        ".wmv",
-        ".mpg",
-        ".mpeg",
-        ".mts",
-        ".ts",
-        ".3gp",
-        ".flv",
-        ".ogv",
-        ".gif",
-    }
-)
-_CUT_OFF_SLACK_S = 0.5
-
-
-def _upright(pixels: Pixels, frame: av.VideoFrame) -> Pixels:
-    """Phones store a video as the sensor saw it, with a matrix that turns it for display."""
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return pixels
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    if abs(b) > abs(a):
-        pixels, a, d = pixels.swapaxes(0, 1), c, b
-    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+VIDEO_SUFFIXES = frozenset({
+    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".mpg", ".mpeg", ".vob", ".mts", ".m2ts", ".ts",
+    ".3gp", ".3g2", ".flv", ".ogv", ".mxf", ".gif",
+})  # fmt: skip
+_TRANSPORT_PACKET_SIZES = (188, 192, 204)
 
 
 @dataclass
 class VideoFrame:
+    index: int  # frames that were lost to damage are counted too
     time: float  # seconds from the first frame
-    _decoded: av.VideoFrame
-    _converter: Any
+    _convert: Callable[[], Pixels]
 
     @cached_property
     def image(self) -> Pixels:
-        """Converted only when asked for."""
-        rgb = self._converter.reformat(self._decoded, format="rgb24").to_ndarray()
-        return np.ascontiguousarray(_upright(rgb, self._decoded))
+        """The picture, which is converted only when it is asked for."""
+        return self._convert()
+
+
+def _stated_seconds(container: Any) -> float:
+    """How long the header says that the video is, or 0."""
+    stream = container.streams.video[0]
+    if tagged := stream.metadata.get("DURATION"):  # Matroska's place for it
+        ends = sum(float(part) * 60**power for power, part in enumerate(reversed(tagged.split(":"))))
+        return ends - float((stream.start_time or 0) * (stream.time_base or 0))
+    # FFmpeg shortens the duration of a cut-off AVI to fit the file, but not its count of frames.
+    ticks = stream.frames if container.format.name == "avi" else stream.duration
+    return float((ticks or 0) * (stream.time_base or 0))
 
 
 class Video:
-    """Iterating gives every frame that decodes, and then raises a UserError if the file was cut off."""
+    """Iterating gives every frame that decodes, and then raises a UserError if the file was damaged or cut off."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
         with self._open() as container:
             stream = container.streams.video[0]
-            check_pixel_count(stream.width, stream.height, path)
             self.rate = Fraction(stream.average_rate or stream.guessed_rate or 25)
-            self.stated_frames = stream.frames
-            self.pixel_aspect = Fraction(stream.sample_aspect_ratio or 1)
-            self._stated_seconds = (
-                float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0.0
-            )
-            if tagged := stream.metadata.get("DURATION"):  # Matroska's place for it
-                ends = sum(float(part) * 60**power for power, part in enumerate(reversed(tagged.split(":"))))
-                self._stated_seconds = ends - float((stream.start_time or 0) * (stream.time_base or 0))
+            self.stated_frames: int = stream.frames
+            self.comment: str = container.metadata.get("comment", "")
+            self._pixel_aspect = Fraction(stream.sample_aspect_ratio or 1)
+            self._stated_seconds = _stated_seconds(container)
+            self._is_transport_stream = container.format.name == "mpegts"
+            check_pixel_count(round(stream.width * self._pixel_aspect), stream.height, path)
 
     def _open(self) -> Any:
         if not Path(self.path).is_file():
@@ -98,19 +81,76 @@ class Video:
             except av.FFmpegError as error:
                 raise UserError(f"{self.path}: damaged") from error
 
-    def __iter__(self) -> Iterator[VideoFrame]:
-        converter, step = av.video.reformatter.VideoReformatter(), float(1 / self.rate)
-        count, origin, time, end = 0, None, -step, 0.0
+    def _decoded(self) -> Iterator[av.VideoFrame | None]:
+        """The frames, with None in the place of each packet that does not decode."""
         with self._open() as container:
             try:
-                for frame in container.decode(video=0):
-                    check_pixel_count(frame.width, frame.height, self.path)
-                    stamp = None if frame.pts is None else frame.time
-                    origin = stamp if origin is None else origin
-                    time = stamp - origin if stamp is not None and stamp - origin > time else time + step
-                    count, end = count + 1, time + max(step, float((frame.duration or 0) * (frame.time_base or 0)))
-                    yield VideoFrame(time, frame, converter)
-            except av.FFmpegError as error:
-                raise UserError(f"{self.path}: cut off or damaged after {count} frames") from error
-        if not count or (count != self.stated_frames and end < self._stated_seconds - _CUT_OFF_SLACK_S):
-            raise UserError(f"{self.path}: cut off after {count} frames")
+                for packet in container.demux(video=0):
+                    try:
+                        yield from packet.decode()
+                    except av.FFmpegError:
+                        yield None
+            except av.FFmpegError:
+                yield None
+
+    def _is_cut_off(self, frames: int, seconds: float) -> bool:
+        if self._is_transport_stream:  # it states no length, but its packets are all of one size
+            return all(Path(self.path).stat().st_size % size for size in _TRANSPORT_PACKET_SIZES)
+        slack = min(0.5, max(1.5 / self.rate, 0.2 * self._stated_seconds))
+        return frames != self.stated_frames and seconds < self._stated_seconds - slack
+
+    def __iter__(self) -> Iterator[VideoFrame]:
+        converter, step = VideoReformatter(), float(1 / self.rate)
+        index, time, end = -1, -step, 0.0
+        first_stamp, damaged = None, False
+        for frame in self._decoded():
+            damaged = damaged or frame is None or frame.is_corrupt
+            if frame is None:
+                continue
+            check_pixel_count(frame.width, frame.height, self.path)
+            gap = step
+            if frame.pts is not None:
+                first_stamp = frame.time if first_stamp is None else first_stamp
+                gap = frame.time - first_stamp - time
+            time = frame.time - (first_stamp or 0) if frame.pts is not None and gap > 0 else time + step
+            index += max(1, round(gap / step)) if damaged else 1
+            end = time + max(step, float((frame.duration or 0) * (frame.time_base or 0)))
+            yield VideoFrame(index, time, partial(displayed_pixels, frame, self._pixel_aspect, converter))
+        if index < 0 or self._is_cut_off(index + 1, end):
+            raise UserError(f"{self.path}: cut off after {index + 1} frames")
+        if damaged:
+            raise UserError(f"{self.path}: damaged or cut off, so some frames are missing or spoilt")
+
+
+class Animation:
+    """An animated WebP, PNG or AVIF file, read like a Video."""
+
+    stated_frames = 0
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = path
+
+    @cached_property
+    def _durations(self) -> list[float]:
+        return [seconds for _, seconds in read_animation(self.path)]
+
+    @property
+    def rate(self) -> Fraction:
+        return Fraction(len(self._durations) / sum(self._durations)).limit_denominator(1001)
+
+    def count_packets(self) -> int:
+        return len(self._durations)
+
+    def __iter__(self) -> Iterator[VideoFrame]:
+        time = 0.0
+        for index, (pixels, seconds) in enumerate(read_animation(self.path)):
+            yield VideoFrame(index, time, pixels.copy)
+            time += seconds
+
+
+def is_video(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in VIDEO_SUFFIXES or is_animation(path)
+
+
+def open_video(path: PathLike) -> Video | Animation:
+    return Animation(path) if is_animation(path) else Video(path)

@@ -16,20 +16,23 @@ _TIME_BASE = Fraction(1, 90_000)
 class VideoWriter:
     """H.264 in MP4, which browsers play. Each frame keeps its time."""
 
-    def __init__(self, path: Path, rate: Fraction, pixel_aspect: Fraction = Fraction(1)) -> None:
-        self.path, self.rate, self.pixel_aspect = path, rate, pixel_aspect
+    def __init__(self, path: Path, rate: Fraction, comment: str = "") -> None:
+        self.path = path
+        self.rate = rate
+        self.comment = comment
         self.container: Any = None
-        self.converter, self.last_stamp = av.video.reformatter.VideoReformatter(), -1
+        self.converter = av.video.reformatter.VideoReformatter()
+        self.last_stamp = -1
 
     def _start(self, height: int, width: int) -> None:
         self.container = av.open(str(self.path.absolute()), "w", format="mp4", options={"movflags": "+faststart"})
+        self.container.metadata["comment"] = self.comment
         # No B-frames: they would bend the timing of a video whose rate varies.
         self.stream = self.container.add_stream(
             "libx264", self.rate, options={"preset": "veryfast", "crf": "21", "bf": "0"}
         )
         self.stream.width, self.stream.height, self.stream.pix_fmt = width, height, "yuv420p"
         self.stream.time_base = self.stream.codec_context.time_base = _TIME_BASE
-        self.stream.codec_context.sample_aspect_ratio = self.pixel_aspect
         self.stream.codec_context.colorspace = 6  # BT.601, which the conversion uses; a browser would assume BT.709
 
     def _mux(self, frame: av.VideoFrame | None) -> None:

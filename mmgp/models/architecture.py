@@ -31,3 +31,9 @@ def check_input_size(height: int, width: int) -> None:
             f"ACWHRNet needs a height and width that are multiples of {STRIDE}, "
             f"but got {height}x{width}; the nearest is {nearest}"
         )
+
+
+def check_clip_shape(frames: int, height: int, width: int) -> None:
+    """The paper's gesture trunk pools four times."""
+    if frames < 8 or min(height, width) < 16:
+        raise UserError(f"the pooling needs clips of at least 8x16x16, but got {frames}x{height}x{width}")

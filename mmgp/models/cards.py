@@ -3,18 +3,25 @@
 Checkpoints, model files and ONNX files all carry one. docs/formats.md describes the fields.
 """
 
+from collections import Counter
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 from mmgp.errors import UserError
 from mmgp.files.reading import validated
-from mmgp.models.architecture import BRANCH_CHANNELS, check_input_size
+from mmgp.models.architecture import BRANCH_CHANNELS, check_clip_shape, check_input_size
 
-VERSION = 1
+VERSION = 2
 KEY = "mmgp"  # where a file's metadata holds the card
 
 Side = Annotated[int, Field(gt=0, le=4096)]
+_MOST_CLIP_PIXELS = 64 * 512 * 512
+
+
+def _require_distinct(names: tuple[str, ...]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"the name {repeated[0]!r} is used twice")
 
 
 class _Frozen(BaseModel):
@@ -26,6 +33,8 @@ class _Card(_Frozen):
     input_size: tuple[Side, Side]  # width, height
     mean: tuple[float, float, float]  # of RGB in 0..255
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    # Digests of the files that were held out of training, where the data had no val split. None: not recorded.
+    held_out: tuple[str, ...] | None = Field(default=(), repr=False)
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -64,9 +73,16 @@ class PoseCard(_Card):
     flip_indices: tuple[int, ...] | None  # None: it is not known how this skeleton mirrors
     sigmas: tuple[PositiveFloat, ...]
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.keypoints
+
     @model_validator(mode="after")
     def _consistent(self) -> "PoseCard":
         indices = list(range(len(self.keypoints)))
+        _require_distinct(self.keypoints)
+        if self.blur_kernel % 2 == 0:
+            raise ValueError("blur_kernel must be odd")
         if self.architecture:
             check_input_size(*self.input_size[::-1])
         if sorted(self.flip_indices or indices) != indices or len(self.sigmas) != len(indices):
@@ -94,6 +110,19 @@ class GestureCard(_Card):
     classes: Annotated[tuple[str, ...], Field(min_length=1)]
 
     @property
+    def labels(self) -> tuple[str, ...]:
+        return self.classes
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "GestureCard":
+        _require_distinct(self.classes)
+        if self.clip_frames * self.input_size[0] * self.input_size[1] > _MOST_CLIP_PIXELS:
+            raise ValueError("a clip is over the limit of 64 frames of 512x512, or as many pixels")
+        if self.architecture.trunk == "paper":
+            check_clip_shape(*self.input_shape[1:])
+        return self
+
+    @property
     def input_shape(self) -> tuple[int, ...]:
         return 3, self.clip_frames, self.input_size[1], self.input_size[0]
 
@@ -102,17 +131,29 @@ class DetectorCard(_Card):
     task: Literal["detector"] = "detector"
     classes: tuple[str, ...]
     channel_order: Literal["rgb", "bgr"]  # of the input, and of `mean` and `std`
-    pad_value: int
-    nms_iou: float
+    pad_value: Annotated[int, Field(ge=0, le=255)]
+    nms_iou: Annotated[float, Field(ge=0, le=1)]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.classes
 
 
 Card = PoseCard | GestureCard | DetectorCard
 _KINDS: dict[Any, Any] = {"pose": PoseCard, "gesture": GestureCard, "detector": DetectorCard}
 
 
+def _from_version_1(data: dict[str, Any]) -> dict[str, Any]:
+    return data | {"version": 2, "held_out": None}
+
+
 def read_card(data: Any, source: str) -> Card:
     if not isinstance(data, dict) or str(data.get("task")) not in _KINDS:
         raise UserError(f"{source}: its description of the model is damaged")
+    if data.get("version") == 1:
+        data = _from_version_1(data)
     if data.get("version") != VERSION:
-        raise UserError(f"{source}: has format {data.get('version')!r}, and this mmgp reads {VERSION}; upgrade mmgp")
+        raise UserError(
+            f"{source}: has format {data.get('version')!r}, and this mmgp reads up to {VERSION}; upgrade mmgp"
+        )
     return validated(_KINDS[data["task"]], data, str(source))

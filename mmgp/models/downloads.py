@@ -4,7 +4,6 @@ import hashlib
 import http.client
 import os
 import re
-import sys
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -14,29 +13,26 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
-from mmgp.errors import UserError
-from mmgp.files.paths import PathLike
+from mmgp.errors import UserError, notify
+from mmgp.files.paths import sha256
 
-_ATTEMPTS = 3
+_IDLE_ATTEMPTS = 3  # in a row that bring nothing new
 _TIMEOUT_S = 30
 _CHUNK = 1 << 16
+KNOWN_SHA256 = {
+    "rtmdet_nano_8xb32-100e_coco-obj365-person-05d8511e.pth": (
+        "05d8511e7b3fabc62e27d2f624179e004ad14ee63a86ca9d9d22c88f3db0eee1"
+    )
+}
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("MMGP_CACHE") or user_cache_path("mmgp"))
 
 
-def sha256(path: PathLike) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb") as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()
-
-
 def _fetch_rest(url: str, partial: Path) -> None:
     """Append what `partial` lacks. Raises IncompleteRead if the connection ends early."""
-    have = partial.stat().st_size if partial.exists() else 0
+    have = _size(partial)
     request = urllib.request.Request(url, headers={"Range": f"bytes={have}-"} if have else {})
     try:
         response = urllib.request.urlopen(request, timeout=_TIMEOUT_S)
@@ -57,39 +53,50 @@ def _fetch_rest(url: str, partial: Path) -> None:
             raise http.client.IncompleteRead(b"", total - file.tell())
 
 
-def download(url: str, target: Path, sha256_prefix: str = "") -> Path:
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _fetch(url: str, partial: Path) -> None:
+    """Reconnect for as long as the download advances."""
+    furthest, idle = _size(partial), 0
+    while True:
+        try:
+            return _fetch_rest(url, partial)
+        except (OSError, http.client.HTTPException) as error:
+            idle = 0 if _size(partial) > furthest else idle + 1
+            furthest = max(furthest, _size(partial))
+            if idle == _IDLE_ATTEMPTS or isinstance(error, urllib.error.URLError):
+                raise
+
+
+def download(url: str, target: Path, known_sha256: str = "") -> Path:
     """`target`, fetched unless it is there."""
+    if target.exists():
+        if known_sha256 and sha256(target) != known_sha256:
+            raise UserError(f"{target}: its SHA-256 is not {known_sha256}; delete it to fetch it again")
+        return target
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(target.name + ".partial")
     with FileLock(target.with_name(f".{target.name}.lock")):
-        if target.exists():
-            if sha256_prefix and not sha256(target).startswith(sha256_prefix):
-                raise UserError(
-                    f"{target}: its SHA-256 does not start with {sha256_prefix}; delete it to fetch it again"
-                )
+        if target.exists():  # another process has just fetched it
             return target
-        print(f"Downloading {url} to {target}", file=sys.stderr)
-        for attempt in range(1, _ATTEMPTS + 1):
-            try:
-                _fetch_rest(url, partial)
-                break
-            except (OSError, http.client.HTTPException) as error:
-                if attempt == _ATTEMPTS or isinstance(error, urllib.error.URLError):
-                    reason = getattr(error, "reason", error)
-                    raise UserError(
-                        f"could not download {url} ({reason}). Try again, or save it as {target}"
-                    ) from error
-        if sha256_prefix and not sha256(partial).startswith(sha256_prefix):
+        notify(f"Downloading {url} to {target}")
+        try:
+            _fetch(url, partial)
+        except (OSError, http.client.HTTPException) as error:
+            reason = getattr(error, "reason", error)
+            raise UserError(f"could not download {url} ({reason}). Try again, or save it as {target}") from error
+        if known_sha256 and sha256(partial) != known_sha256:
             partial.unlink()
-            raise UserError(f"{url}: refused, since its SHA-256 does not start with {sha256_prefix}")
+            raise UserError(f"{url}: refused, since its SHA-256 is not {known_sha256}")
         partial.replace(target)
     return target
 
 
 def cached_download(url: str) -> Path:
-    """A checkpoint. OpenMMLab ends a name with the start of the file's SHA-256, and sometimes a date."""
-    name = Path(urlparse(url).path).name
-    promised = re.search(r"-((?!20\d{6}\.)[0-9a-f]{8})([_-]\d{8})?\.pth$", name)
-    # Without a hash, the name alone does not identify the file: many are called epoch_210.pth.
-    folder = cache_folder() / ("" if promised else hashlib.sha256(url.encode()).hexdigest()[:16])
-    return download(url, folder / (name or "download"), promised[1] if promised else "")
+    name = Path(urlparse(url).path).name or "download"
+    # OpenMMLab's names end in eight hex digits. They make a name unique, but are not always the file's hash.
+    is_unique = re.search(r"-(?!20\d{6}\.)[0-9a-f]{8}([_-]\d{8})?\.\w+$", name)
+    folder = cache_folder() / ("" if is_unique else hashlib.sha256(url.encode()).hexdigest()[:16])
+    return download(url, folder / name, KNOWN_SHA256.get(name, ""))

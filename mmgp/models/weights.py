@@ -33,6 +33,8 @@ class Weights:
         self.unused.discard(name)
         if not np.isfinite(tensor := self.tensors[name].astype(np.float32, copy=False)).all():
             raise UserError(f"{self.source}: the tensor {name} is not finite")
+        if name.endswith("running_var") and (tensor < 0).any():
+            raise UserError(f"{self.source}: the variance {name} is negative")
         return tensor
 
     def conv(self, name: str, shape: tuple[int, ...], norm: str | None = None) -> Conv:

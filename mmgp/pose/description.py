@@ -10,8 +10,8 @@ from mmgp.errors import UserError
 from mmgp.files.reading import validated
 from mmgp.models.architecture import BRANCH_CHANNELS, MODULES_PER_STAGE, check_input_size
 from mmgp.models.cards import PoseArchitecture, PoseCard
-from mmgp.pose.data.coco import stock_metainfo
-from mmgp.tasks.task import dataset_settings, pipeline_steps
+from mmgp.pose.data.skeletons import DEFAULT_SIGMA, stock_metainfo
+from mmgp.tasks.settings import dataset_settings, pipeline_steps, type_name
 
 
 def _architecture(model: Any) -> PoseArchitecture | None:
@@ -63,7 +63,17 @@ def configured_metainfo(cfg: Config) -> dict[str, Any]:
     return parse_pose_metainfo(metainfo)
 
 
-def pose_card(cfg: Config, metainfo: dict[str, Any]) -> PoseCard:
+def is_top_down(cfg: Config) -> bool:
+    """Whether the model is one that a card can describe: a top-down one with one head and one codec."""
+    model = cfg.model
+    decoder = (model.get("head") or {}).get("decoder")
+    has_parts = (
+        isinstance(decoder, dict) and "input_size" in decoder and "mean" in (model.get("data_preprocessor") or {})
+    )
+    return type_name(model) == "TopdownPoseEstimator" and has_parts and "out_channels" in model.head
+
+
+def pose_card(cfg: Config, metainfo: dict[str, Any], held_out: tuple[str, ...] = ()) -> PoseCard:
     model, names = cfg.model, list(metainfo["keypoint_id2name"].values())
     codec, architecture = model.head.decoder, _architecture(model)
     if name := _codec_name(codec):
@@ -72,7 +82,8 @@ def pose_card(cfg: Config, metainfo: dict[str, Any]) -> PoseCard:
         check_input_size(*codec.input_size[::-1])
         if [4 * side for side in codec.heatmap_size] != list(codec.input_size):
             raise UserError(f"the codec's heatmap_size must be a quarter of its input_size {codec.input_size}")
-    if model.head.out_channels != len(names):
+    outputs = len((model.get("test_cfg") or {}).get("output_keypoint_indices") or []) or model.head.out_channels
+    if outputs != len(names) and (name or codec.type == "SimCCLabel"):
         raise UserError(f"the head has {model.head.out_channels} outputs, but the data has {len(names)} keypoints")
     paddings = [step.get("padding", 1.25) for step in pipeline_steps(cfg, "GetBBoxCenterScale", ("test", "val"))]
     return PoseCard(
@@ -87,5 +98,6 @@ def pose_card(cfg: Config, metainfo: dict[str, Any]) -> PoseCard:
         keypoints=tuple(names),
         skeleton=metainfo["skeleton_links"],
         flip_indices=metainfo["flip_indices"] if metainfo["flip_pairs"] else None,
-        sigmas=metainfo["sigmas"].tolist(),
+        sigmas=metainfo["sigmas"].tolist() or (DEFAULT_SIGMA,) * len(names),
+        held_out=held_out,
     )

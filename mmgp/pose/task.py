@@ -1,114 +1,163 @@
-"""Pose's side of `mmgp.tasks.task.Task`."""
+"""Pose's answers to `mmgp.tasks.task.Task`."""
 
-from pathlib import Path
+import os
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+import torch
 from mmengine.config import Config
-from mmengine.dataset import BaseDataset
-from mmengine.logging import print_log
-from tqdm import tqdm
+from torch import Tensor, nn
 
 from mmgp.arrays import Pixels
-from mmgp.codecs.mirror import keypoint_flip_indices
 from mmgp.errors import UserError
-from mmgp.files.paths import content_twins
 from mmgp.media.drawing import draw_skeleton
 from mmgp.models.cards import Card, PoseCard
-from mmgp.pose.data.annotations import read_annotations
-from mmgp.pose.data.layouts import find_splits
-from mmgp.pose.data.transforms import read_sample_image
-from mmgp.pose.description import pose_card
-from mmgp.tasks.problems import Problem
-from mmgp.tasks.task import SPLITS, fit_batch, innermost, pipeline_steps
+from mmgp.pose.data.coco import CocoKeypointsDataset
+from mmgp.pose.data.inspection import (
+    assumed_skeleton_problems,
+    broken_pictures,
+    keypoint_names,
+    missing_pictures,
+    pictures_of,
+    shared_pictures,
+)
+from mmgp.pose.description import is_top_down, pose_card
+from mmgp.pose.fitting import fit_custom_config, set_input_size
+from mmgp.tasks.reports import Problem, report_of
+from mmgp.tasks.settings import (
+    dataset_settings,
+    leaves,
+    pipeline_steps,
+    set_dataset_options,
+    take_test_data_from,
+    type_name,
+    whole_numbers,
+)
+from mmgp.tasks.task import TASKS, Task
+
+_DATASET_OPTIONS = ("category", "whole_body", "flip_pairs")
 
 
-def describe(cfg: Config, dataset: Any) -> PoseCard:
-    return pose_card(cfg, dataset.metainfo)
+class PoseTask(Task):
+    name = "pose"
+    label_noun = "keypoints"
+    score_hook = MappingProxyType({"type": "PoseScoreHook", "rename": False})
+
+    def set_variables(self, cfg: Config, options: dict[str, Any]) -> None:
+        if (size := options.pop("input_size", None)) is not None:
+            set_input_size(cfg, whole_numbers(size, 2, "input_size takes width,height, such as 96,128"))
+        set_dataset_options(cfg, options, _DATASET_OPTIONS, "CocoKeypointsDataset")
+
+    def fit_to_data(self, cfg: Config, training: bool) -> None:
+        if cfg.get("shape_from_data"):
+            fit_custom_config(cfg, training)
+
+    def fit_to_card(self, cfg: Config, card: Card | None) -> None:
+        if isinstance(card, PoseCard) and cfg.get("shape_from_data"):
+            set_input_size(cfg, card.input_size)
+            unmoved = range(len(card.keypoints))
+            cfg.trained_skeleton = {"names": list(card.keypoints), "flip_indices": list(card.flip_indices or unmoved)}
+            for dataset in dataset_settings(cfg):
+                dataset.setdefault("whole_body", "face-67" in card.keypoints and len(card.keypoints) == 133)
+
+    def use_held_out(self, cfg: Config, held_out: str) -> None:
+        for dataset in dataset_settings(cfg):
+            if type_name(dataset) == "CocoKeypointsDataset":
+                dataset.held_out = held_out
+
+    def choose_split(self, cfg: Config, split: str) -> None:
+        if cfg.get("shape_from_data"):
+            cfg.test_split = split
+        else:
+            take_test_data_from(cfg, split)
+
+    def use_exported_model(self, cfg: Config, source: str, card: Card, runtime: str) -> None:
+        assert isinstance(card, PoseCard)
+        for crop in pipeline_steps(cfg, "TopdownAffine", ("test",)):
+            crop.update(input_size=card.input_size, use_udp=card.codec == "udp")
+        for step in pipeline_steps(cfg, "GetBBoxCenterScale", ("test",)):
+            step.update(padding=card.box_padding)
+        flip_test = (cfg.model.get("test_cfg") or {}).get("flip_test", False)
+        cfg.model = {"type": "ExportedPoseModel", "source": source, "runtime": runtime, "flip_test": flip_test}
+
+    def use_boxes(self, cfg: Config, path: str) -> None:
+        for dataset in dataset_settings(cfg, ("test",)):
+            dataset.bbox_file = path
+
+    def draw_worst(self, cfg: Config, folder: str, show: bool) -> None:
+        if any(dataset.get("bbox_file") for dataset in dataset_settings(cfg, ("test",))):
+            raise UserError("--badcase needs the true boxes: a detected one has no keypoints to compare with")
+        cfg.default_hooks.badcase = {"type": "WorstPosesHook", "out_dir": folder, "show": show}
+
+    def describe(self, cfg: Config, dataset: Any) -> PoseCard | None:
+        if not is_top_down(cfg) or not keypoint_names(dataset):
+            return None
+        return pose_card(cfg, dataset.metainfo, report_of(dataset).held_out)
+
+    def input_shape(self, cfg: Config) -> tuple[int, ...]:
+        decoder = (cfg.model.get("head") or {}).get("decoder") or cfg.get("codec") or {}
+        if "input_size" not in decoder:
+            raise UserError(f"{cfg.filename}: its head's decoder states no input_size")
+        width, height = decoder["input_size"][:2]
+        return 3, height, width
+
+    def network_output(self, model: nn.Module, batch: Tensor) -> Tensor:
+        outputs = model(batch, None, mode="tensor")
+        if isinstance(outputs, list):  # one for each stage
+            return outputs[-1]
+        return (
+            torch.cat(outputs, dim=-1) if isinstance(outputs, tuple) else outputs
+        )  # SimCC has one for x and one for y
+
+    def inspect(self, datasets: dict[str, list[Any]], thorough: bool) -> list[Problem]:
+        pictures = {split: pictures_of(own) for split, own in datasets.items()}
+        problems = [
+            problem
+            for own in datasets.values()
+            for dataset in own
+            for problem in assumed_skeleton_problems(dataset) + missing_pictures(dataset)
+        ]
+        for split in sorted(datasets.keys() - {"train"}) if "train" in datasets else ():
+            problems += shared_pictures(pictures["train"], pictures[split])
+            trained, scored = keypoint_names(datasets["train"][0]), keypoint_names(datasets[split][0])
+            if (
+                scored != trained
+                and all(isinstance(one, CocoKeypointsDataset) for one in datasets["train"])
+                and len(datasets["train"]) == 1
+            ):
+                problems.append(Problem(f"the {split} split has the keypoints {scored}, and train {trained}"))
+        return problems + (
+            broken_pictures([one for own in pictures.values() for one in own.values()]) if thorough else []
+        )
+
+    def count(self, dataset: Any) -> dict[str, Any]:
+        return {
+            "samples": len(dataset),
+            "images": len(pictures_of(leaves(dataset))),
+            "keypoints": len(self.labels(dataset)),
+        }
+
+    def labels(self, dataset: Any) -> list[str]:
+        return keypoint_names(dataset)
+
+    def mirrors(self, cfg: Config, dataset: Any) -> dict[str, str]:
+        names = self.labels(dataset)
+        if not any(step.get("prob", 0.5) for step in pipeline_steps(cfg, "RandomFlip", ("train",))):
+            return {}
+        return {name: names[index] for name, index in zip(names, dataset.metainfo["flip_indices"], strict=True)}
+
+    def picture(self, dataset: Any, index: int) -> Pixels:
+        sample = dataset.get_data_info(index) | {"dataset": dataset}
+        if not os.path.isfile(sample.get("img_path", "")):
+            raise UserError("there is no picture to draw")
+        for step in dataset.pipeline.transforms[:-1]:  # the last one packs tensors
+            sample = step(sample)
+        image = np.ascontiguousarray(sample["img"][..., ::-1])
+        points = sample.get("transformed_keypoints", sample["keypoints"])[0]
+        shown = np.reshape(sample["keypoints_visible"][0], (len(points), -1))[:, 0] > 0
+        draw_skeleton(image, points[:, :2], shown, sample["skeleton_links"], sample["flip_indices"])
+        return image
 
 
-def set_variables(cfg: Config, options: dict[str, Any]) -> None:
-    if (size := options.pop("input_size", None)) is None:
-        return
-    if not isinstance(size, list | tuple) or [type(side) for side in size] != [int] * 2:
-        raise UserError(f"input_size takes width,height, such as 96,128, but got {size}")
-    for crop in pipeline_steps(cfg, "TopdownAffine"):
-        crop["input_size"] = tuple(size)
-    for codec in (cfg.model.head.decoder, *(step["encoder"] for step in pipeline_steps(cfg, "GenerateTarget"))):
-        sigma = max(1, round(max(size) / 128))
-        codec.update(input_size=tuple(size), heatmap_size=(size[0] // 4, size[1] // 4), sigma=sigma)
-
-
-def fit_to_data(cfg: Config, card: Card | None, training: bool) -> None:
-    if not cfg.get("shape_from_data"):
-        return
-    if isinstance(card, PoseCard):
-        set_variables(cfg, {"input_size": card.input_size})
-    splits = find_splits(Path(cfg.data_root))
-    if (needed := "train" if training else "test") not in splits:
-        raise UserError(f"{cfg.data_root}: has no {needed} split")
-    found = read_annotations(Path(cfg.data_root, splits[needed]["ann_file"]))
-    if "part" in splits[needed]:
-        found.keep(splits[needed]["part"])
-    if training:
-        fit_batch(cfg, sum(1 for instance in found.instances if instance.labelled.any() and not instance.crowd))
-    names = found.category.names
-    cfg.model.head.out_channels = len(names)
-    mirrors = keypoint_flip_indices(names) is not None
-    if not mirrors:
-        cfg.model.test_cfg.flip_test = False
-        print_log("The keypoints' names do not pair up as left and right, so nothing is mirrored.", "current")
-    for split in SPLITS:
-        if (loader := cfg.get(f"{split}_dataloader")) and split in splits:
-            dataset = innermost(loader.dataset)
-            dataset.update(splits[split])
-            dataset.pipeline = [step for step in dataset.pipeline if mirrors or step["type"] != "RandomFlip"]
-
-
-def input_shape(cfg: Config) -> tuple[int, ...]:
-    width, height = cfg.model.head.decoder.input_size
-    return 3, height, width
-
-
-def _images(dataset: Any) -> dict[str, dict]:
-    """One sample of each image. The stock `get_data_info` would copy the skeleton into each."""
-    samples = (BaseDataset.get_data_info(dataset, index) for index in range(len(dataset)))
-    return {
-        sample["img_path"]: {key: sample[key] for key in ("img_path", "stated_size") if key in sample}
-        for sample in samples
-    }
-
-
-def inspect(datasets: dict[str, Any], thorough: bool) -> list[Problem]:
-    images, problems = {split: _images(dataset) for split, dataset in datasets.items()}, []
-    skeletons = {split: list(dataset.metainfo["keypoint_name2id"]) for split, dataset in datasets.items()}
-    for split in images.keys() - {"train"} if "train" in images else ():
-        if skeletons[split] != skeletons["train"]:
-            problems.append(
-                Problem(f"the {split} split has the keypoints {skeletons[split]}, and train {skeletons['train']}")
-            )
-        for ours, theirs in content_twins(images["train"], images[split]):
-            problems.append(Problem(f"{theirs}: in both splits: train has it as {ours}", fatal=False))
-    if not thorough:
-        return problems
-    for sample in tqdm([sample for split in images.values() for sample in split.values()], unit="image", disable=None):
-        try:
-            if Path(sample["img_path"]).is_file():  # a missing one is listed already
-                read_sample_image(sample)
-        except UserError as error:
-            problems.append(Problem(str(error)))
-    return problems
-
-
-def count(dataset: Any) -> dict[str, Any]:
-    return {"samples": len(dataset), "images": len(_images(dataset)), "keypoints": dataset.metainfo["num_keypoints"]}
-
-
-def picture(dataset: Any, index: int) -> Pixels:
-    sample = dataset.get_data_info(index) | {"dataset": dataset}
-    for step in dataset.pipeline.transforms[:-1]:  # the last one packs tensors
-        sample = step(sample)
-    image = np.ascontiguousarray(sample["img"][..., ::-1])
-    shown = sample["keypoints_visible"][0] > 0
-    draw_skeleton(image, sample["transformed_keypoints"][0], shown, sample["skeleton_links"], sample["flip_indices"])
-    return image
+TASKS["mmpose"] = PoseTask()

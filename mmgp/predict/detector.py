@@ -10,10 +10,11 @@ import numpy as np
 from mmgp.arrays import Pixels
 from mmgp.codecs.normalising import normalised
 from mmgp.errors import UserError, first_few
-from mmgp.files.paths import PathLike
+from mmgp.files.paths import PathLike, sha256
 from mmgp.models import cards
-from mmgp.models.downloads import cache_folder, sha256
+from mmgp.models.downloads import cache_folder
 from mmgp.runtime.loading import Network, file_kind, load_network, local_file
+from mmgp.runtime.plugin import open_mmdet_checkpoint
 
 PERSON_DETECTOR = (
     "https://download.openmmlab.com/mmpose/v1/projects/rtmpose/rtmdet_nano_8xb32-100e_coco-obj365-person-05d8511e.pth"
@@ -46,23 +47,17 @@ class Detector:
 
     def _converted(self, checkpoint: Path, config: str | None) -> Path:
         """The cached ONNX file, which does not come to exist for a detector that only PyTorch runs."""
-        key, cfg = sha256(checkpoint), None
+        key = sha256(checkpoint)
         if config:  # its bases may have changed, so it has to be read
-            from mmgp.export.detectors import detector_config
-
-            key += str((cfg := detector_config(config)).to_dict())
-        cached = (
-            cache_folder()
-            / "models"
-            / f"detector-{hashlib.sha256(key.encode()).hexdigest()[:32]}-v{cards.VERSION}.onnx"
-        )
+            self._torch = open_mmdet_checkpoint(checkpoint, config)
+            key += str(self._torch.cfg.to_dict())
+        digest = hashlib.sha256(key.encode()).hexdigest()[:32]
+        cached = cache_folder() / "models" / f"detector-{digest}-v{cards.VERSION}.onnx"
         if not cached.is_file():
-            from mmgp.export.detectors import TorchDetector, detector_config
-            from mmgp.export.exporting import export_detector
-
-            self._torch = TorchDetector(cfg or detector_config(None), checkpoint)
+            if not config:
+                self._torch = open_mmdet_checkpoint(checkpoint, None)
             if self._torch.card():
-                export_detector(self._torch, checkpoint, cached)
+                self._torch.export(cached)
         return cached
 
     def _find_with_torch(self, image: Pixels) -> np.ndarray:
@@ -74,7 +69,7 @@ class Detector:
         width, height = np.maximum(1, size * (card.input_size[0] / size.max()) + 0.5).astype(int)
         padded = np.full((*card.input_size[::-1], 3), card.pad_value, np.uint8)
         padded[:height, :width] = cv2.resize(image, (width, height))[..., :: -1 if card.channel_order == "bgr" else 1]
-        dense = self._network.run(normalised([padded], card))[0]
+        dense = self._network.run(normalised([padded], card.mean, card.std))[0]
         dense = dense[dense[:, 4 + self._label] >= self.threshold]
         boxes = dense[:, :4].clip(0, card.input_size[0]) * np.tile(size / (width, height), 2)
         scores = dense[:, 4 + self._label]

@@ -1,6 +1,5 @@
 """`mmgp.PoseEstimator`."""
 
-import sys
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from os import PathLike as OsPath
@@ -9,19 +8,17 @@ from typing import Any
 import numpy as np
 
 from mmgp.arrays import Pixels
-from mmgp.codecs import topdown
-from mmgp.codecs.normalising import normalised
-from mmgp.errors import UserError
+from mmgp.errors import UserError, notify
 from mmgp.files.paths import PathLike
-from mmgp.models.cards import PoseCard
 from mmgp.predict.detector import PERSON_DETECTOR, Detector
 from mmgp.predict.given_boxes import GivenBoxes
+from mmgp.predict.live import Frame
 from mmgp.predict.results import Person, PoseResult
-from mmgp.predict.sources import Frame, Input, Source, as_rgb, despite_broken, inputs_of
+from mmgp.predict.sources import Input, Source, as_rgb, inputs_of, results_then_failures
+from mmgp.predict.topdown import TopDownModel
 from mmgp.runtime.loading import load_network
 
 LITE_HRNET = "https://download.openmmlab.com/mmpose/top_down/litehrnet/litehrnet18_coco_256x192-6bace359_20211230.pth"
-_BATCH = 16
 _LIMBS = {
     f"{side}_{joint}" for side in ("left", "right") for joint in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 }
@@ -80,19 +77,16 @@ class PoseEstimator:
         runtime: str = "auto",
         threads: int | None = None,
     ) -> None:
-        if detect_every < 1 or (detector_config and not detector):
-            raise UserError(
-                "detect_every must be 1 or more" if detect_every < 1 else "a detector's config needs its checkpoint"
-            )
+        if detect_every < 1:
+            raise UserError("detect_every must be 1 or more")
+        if detector_config and not detector:
+            raise UserError("a detector's config needs its checkpoint")
         if model is None:
-            print(
-                "No model was given: using MMPose's Lite-HRNet-18 weights for COCO, not ACW-HRNet's.", file=sys.stderr
-            )
-        card, self._run = load_network(LITE_HRNET if model is None else model, "pose", runtime, threads)
-        assert isinstance(card, PoseCard)
-        if flip and card.flip_indices is None:
-            raise UserError(f"{model}: its keypoints have no left and right pairs, so it cannot be flipped")
-        self.card, self.flip, self.smooth, self.detect_every = card, flip, smooth, detect_every
+            notify("No model was given: using MMPose's Lite-HRNet-18 weights for COCO, not ACW-HRNet's.")
+        self._model = TopDownModel(load_network(LITE_HRNET if model is None else model, "pose", runtime, threads), flip)
+        self.card = self._model.card
+        self.smooth = smooth
+        self.detect_every = detect_every
         self._detector_source = detector
         self._open_detector = partial(
             Detector, config=detector_config, name=detector_class, threshold=detector_threshold, threads=threads
@@ -108,21 +102,7 @@ class PoseEstimator:
 
     def estimate(self, image: np.ndarray, boxes: Any) -> list[Person]:
         """One pose for each box (left, top, right, bottom, and perhaps a score) in an RGB array."""
-        image, boxes, people = as_rgb(image), _box_array(boxes), []
-        for start in range(0, len(boxes), _BATCH):
-            part = boxes[start : start + _BATCH]
-            windows = topdown.crop_windows(part[:, :4], self.card)
-            crops = normalised(
-                [topdown.crop(image, *window, self.card) for window in zip(*windows, strict=True)], self.card
-            )
-            if self.flip:
-                plain, mirrored = np.split(self._run(np.concatenate([crops, crops[..., ::-1]])), 2)
-                heatmaps = topdown.merge_flipped(plain, mirrored, self.card)
-            else:
-                heatmaps = self._run(crops)
-            poses = zip(part, *topdown.decode(heatmaps, *windows, self.card), strict=True)
-            people += [Person(box[:4], float(box[4]), points, scores) for box, points, scores in poses]
-        return people
+        return self._model.estimate(as_rgb(image), _box_array(boxes))
 
     def box_finder(self, inputs: list[Input], boxes: Any = None, whole_image: bool = False) -> FindBoxes | None:
         """None stands for the detector, which is opened now so that its failure is not blamed on an input."""
@@ -134,9 +114,8 @@ class PoseEstimator:
             _ = self.detector
             return None
         if isinstance(boxes, str | OsPath):
-            boxes = GivenBoxes(boxes)
+            boxes = GivenBoxes(boxes, inputs)
         if isinstance(boxes, GivenBoxes):
-            boxes.require_use(inputs)
             return boxes.corners
         fixed = _box_array(boxes)
         return lambda *_: fixed
@@ -172,4 +151,6 @@ class PoseEstimator:
             live: Play a video at its own pace, and drop the frames that there is no time for.
         """
         inputs = inputs_of(source, live)
-        return despite_broken(inputs, partial(self.results_of, given=self.box_finder(inputs, boxes, whole_image)))
+        return results_then_failures(
+            inputs, partial(self.results_of, given=self.box_finder(inputs, boxes, whole_image))
+        )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 from scipy.optimize import linear_sum_assignment
 
 from mmgp.errors import UserError
@@ -66,15 +67,6 @@ def read_spans(path: PathLike, frame_times: Callable[[], Sequence[float]]) -> li
     return sorted(spans, key=lambda span: span.start)
 
 
-def _edit_distance(first: Sequence[str], second: Sequence[str]) -> int:
-    row = list(range(len(second) + 1))
-    for i, a in enumerate(first, 1):
-        above, row = row, [i]
-        for j, b in enumerate(second, 1):
-            row.append(min(above[j] + 1, row[-1] + 1, above[j - 1] + (a != b)))
-    return row[-1]
-
-
 def score_events(events: Sequence[Event], spans: Sequence[Span], seconds: float) -> dict[str, Any]:
     """An event is right if it overlaps a span with its label. Each span makes at most one event right."""
     found, true = [name_key(event.label) for event in events], [name_key(span.label) for span in spans]
@@ -91,7 +83,7 @@ def score_events(events: Sequence[Event], spans: Sequence[Span], seconds: float)
         "spans": len(spans),
         "precision": len(delays) / len(events) if events else None,
         "recall": len(delays) / len(spans) if spans else None,
-        "levenshtein_accuracy": max(0, 1 - _edit_distance(found, true) / len(spans)) if spans else None,
+        "levenshtein_accuracy": max(0, 1 - Levenshtein.distance(found, true) / len(spans)) if spans else None,
         "median_delay_s": float(np.median(delays)) if delays else None,
         "false_alarms_per_minute": (len(events) - len(delays)) * 60 / seconds,
     }

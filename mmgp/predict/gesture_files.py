@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +13,25 @@ from mmgp.errors import UserError
 from mmgp.files.tables import name_key
 from mmgp.media.clips import clip_seconds
 from mmgp.media.drawing import draw_caption
-from mmgp.media.video import Video
+from mmgp.media.video import open_video
 from mmgp.predict.event_scores import read_spans, score_events
-from mmgp.predict.outputs import show
+from mmgp.predict.live import Frame
 from mmgp.predict.recognizer import GestureRecognizer
 from mmgp.predict.results import RESULTS_VERSION
-from mmgp.predict.sources import Frame, Input, inputs_of
+from mmgp.predict.sources import Input, expected_frames
 from mmgp.predict.spotting import Event
+from mmgp.predict.window import show
 
 _LONGEST_CLIP = 2  # windows; a longer video is searched for events
 _CAPTION_S = 1.5
 
 
-def gesture_inputs(source: str, live: bool, skip: Path) -> list[Input]:
-    """Each video, and each folder that holds frames but no videos."""
-    found = inputs_of(source, live, skip)
+def as_clips(found: list[Input], source: str) -> list[Input]:
+    """Of one source's inputs: each video, and each folder that holds frames but no videos."""
     videos = [item for item in found if item.kind != "image"]
     if not videos and Path(source).is_file():
+        if len(list(islice(found[0].frames(), 2))) > 1:  # the pages of a TIFF file
+            return found
         raise UserError(f"{source}: a gesture needs a video or a folder of frames, not one image")
     with_videos = {item.path.parent for item in videos if item.path}
     folders = dict.fromkeys(item.origin.parent for item in found if item.kind == "image")
@@ -39,7 +42,7 @@ def gesture_inputs(source: str, live: bool, skip: Path) -> list[Input]:
 class GestureJob:
     recognizer: GestureRecognizer
     mode: str = "auto"  # or "clip", or "events"
-    window: bool = False
+    show_window: bool = False
     truth: Path | None = None
 
     def _is_clip(self, item: Input) -> bool:
@@ -60,7 +63,7 @@ class GestureJob:
                 ]
             }
             return
-        spans = read_spans(self.truth, lambda: [frame.time for frame in Video(item.origin)]) if self.truth else []
+        spans = read_spans(self.truth, lambda: [frame.time for frame in open_video(item.origin)]) if self.truth else []
         events: list[Event] = []
         seconds = 0.0
 
@@ -68,14 +71,14 @@ class GestureJob:
             nonlocal seconds
             seconds = frame.time or 0
             progress.update()
-            if self.window:
+            if self.show_window:
                 image = np.array(frame.image[:, :: -1 if item.kind == "camera" else 1])
                 if events and seconds - events[-1].reported < _CAPTION_S:
                     draw_caption(image, f"{events[-1].label} {events[-1].confidence:.2f}")
                 show(image, wait=False)
 
         with tqdm(
-            total=Video(item.origin).stated_frames or None if item.path else None,
+            total=expected_frames([item]),
             unit="frame",
             disable=None,
             leave=False,

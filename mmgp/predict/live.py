@@ -1,55 +1,61 @@
 """Frames that keep coming whether or not we are ready: a camera, or a file played at its own pace."""
 
+import itertools
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import cv2
 
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError
+from mmgp.media.video import VideoFrame
 
 
-class Shot(NamedTuple):
-    time: float
+@dataclass
+class Frame:
+    index: int
+    time: float | None  # seconds; None for a still image
     image: Pixels
 
 
-def camera(number: int) -> Iterator[Shot]:
+def camera(number: int) -> Iterator[Frame]:
     capture = cv2.VideoCapture(number)
     try:
         if not capture.isOpened():
             raise UserError(f"camera {number}: cannot be opened")
         start = None
-        while (read := capture.read())[0]:
+        for index in itertools.count():
+            has_frame, bgr = capture.read()
+            if not has_frame:
+                raise UserError(f"camera {number}: stopped sending frames")
             start = start or time.monotonic()
-            yield Shot(time.monotonic() - start, cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB))  # type: ignore[arg-type]
-        raise UserError(f"camera {number}: stopped sending frames")
+            yield Frame(index, time.monotonic() - start, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
     finally:
         capture.release()
 
 
-def paced(frames: Iterable[Any]) -> Iterator[Shot]:
+def paced(frames: Iterable[VideoFrame]) -> Iterator[Frame]:
     start = None
     for frame in frames:
         start = start or time.monotonic()
         time.sleep(max(0, start + frame.time - time.monotonic()))
-        yield Shot(frame.time, frame.image)
+        yield Frame(frame.index, frame.time, frame.image)
 
 
-def newest_only(shots: Iterator[Shot]) -> Iterator[tuple[int, Shot]]:
-    """Reads on a thread, and gives the newest frame with its number each time: the others are dropped."""
+def newest_only(frames: Iterator[Frame]) -> Iterator[Frame]:
+    """Reads on a thread, and gives the newest frame each time: the others are dropped."""
     changed, stop = threading.Condition(), threading.Event()
-    newest: list[tuple[int, Shot]] = []
+    newest: list[Frame] = []
     ending: list[BaseException | None] = []
 
     def read() -> None:
         failure = None
         try:
-            for numbered in enumerate(shots):
+            for frame in frames:
                 with changed:
-                    newest[:] = [numbered]
+                    newest[:] = [frame]
                     changed.notify()
                 if stop.is_set():
                     break
@@ -67,8 +73,8 @@ def newest_only(shots: Iterator[Shot]) -> Iterator[tuple[int, Shot]]:
                 changed.wait_for(lambda: newest or ending)
                 if not newest:
                     break
-                numbered = newest.pop()
-            yield numbered
+                frame = newest.pop()
+            yield frame
         if ending[0]:
             raise ending[0]
     finally:

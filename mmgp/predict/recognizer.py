@@ -15,7 +15,8 @@ from mmgp.files.paths import PathLike
 from mmgp.media.clips import read_clip
 from mmgp.media.images import resize_frame
 from mmgp.models.cards import GestureCard
-from mmgp.predict.sources import Frame, as_rgb, inputs_of
+from mmgp.predict.live import Frame
+from mmgp.predict.sources import as_rgb, inputs_of
 from mmgp.predict.spotting import Event, Spotter
 from mmgp.runtime.loading import load_network
 
@@ -24,7 +25,8 @@ MAX_WINDOW_S = 60
 
 
 class GestureRecognizer:
-    """
+    """Names the gesture in a clip, or finds the gestures in a longer video or before a camera.
+
         recognizer = GestureRecognizer("model.mmgp")
         recognizer.classify("clip.mp4")  # [(label, probability), ...], best first
         for event in recognizer.events(0):  # a camera, or an untrimmed video
@@ -53,7 +55,9 @@ class GestureRecognizer:
     ) -> None:
         card, self._run = load_network(model, "gesture", runtime, threads)
         assert isinstance(card, GestureCard)
-        self.card, self.threshold, self.motion = card, threshold, motion
+        self.card = card
+        self.threshold = threshold
+        self.motion = motion
         self.window = card.clip_seconds if window is None else window
         if not (0 <= threshold <= 1 and 0 < motion <= 1):
             raise UserError(f"threshold and motion are shares from 0 to 1, but got {threshold} and {motion}")
@@ -63,12 +67,14 @@ class GestureRecognizer:
         self.background = tuple(named if background is None else background)
 
     def _probabilities(self, clip: Pixels) -> np.ndarray:
-        logits = self._run(normalised([clip], self.card))[0].astype(float)
+        logits = self._run(normalised([clip], self.card.mean, self.card.std))[0].astype(float)
+        if not np.isfinite(logits).all():
+            raise UserError("the model's output is not finite, so its weights are damaged")
         powers = np.exp(logits - logits.max())
         return powers / powers.sum()
 
     def classify(self, clip: PathLike | Sequence[np.ndarray] | np.ndarray) -> list[tuple[str, float]]:
-        """A trimmed video, a folder of frames, or RGB frames."""
+        """Each class with its probability, best first, for a trimmed video, a folder of frames, or RGB frames."""
         choose = partial(spread_frames, wanted=self.card.clip_frames)
         if isinstance(clip, Sequence | np.ndarray) and not isinstance(clip, str):
             if not len(clip) or (np.ndim(clip[0]) == 2 and np.shape(clip[0])[1] == 3):
@@ -81,7 +87,7 @@ class GestureRecognizer:
         )
 
     def spotter(self) -> Spotter:
-        """For frames that you supply yourself."""
+        """A Spotter, which finds events in frames that you supply yourself."""
         if not 0 < self.window <= MAX_WINDOW_S:
             raise UserError(f"the window must be above 0 and at most {MAX_WINDOW_S} seconds, but is {self.window}")
         return Spotter(self.card, self._probabilities, self.window, self.background, self.threshold, self.motion)
@@ -90,7 +96,7 @@ class GestureRecognizer:
         spotter = self.spotter()
         try:
             for frame in frames:
-                yield from spotter.push(frame.image, frame.time or 0)
+                yield from spotter.push_decoded(frame.image, frame.time or 0)
                 if on_frame:
                     on_frame(frame)
         except UserError:  # a cut-off video keeps its last gesture

@@ -14,15 +14,36 @@ RESULTS_VERSION = 1
 
 @dataclass
 class Person:
-    box: np.ndarray  # left, top, right, bottom
+    """One pose. Coordinates are pixels of the upright picture, from its top left corner.
+
+    Attributes:
+        box: The (4,) box that the pose was looked for in: left, top, right, bottom.
+        box_score: The detector's confidence in that box, from 0 to 1. It is 1 for a box that was given without one.
+        keypoints: The (K, 2) points, as x and y, in the order of `PoseResult.names`.
+        scores: The (K,) confidences: the peak of each keypoint's output, which is usually from 0 to 1.
+        track_id: On video, a number from 1 that stays with the person. It is None for a photo.
+    """
+
+    box: np.ndarray
     box_score: float
-    keypoints: np.ndarray  # (K, 2), in the upright image's pixels
-    scores: np.ndarray  # (K,): each heatmap's peak
+    keypoints: np.ndarray
+    scores: np.ndarray
     track_id: int | None = None
 
 
 @dataclass
 class PoseResult:
+    """Everyone in one photo or one frame.
+
+    Attributes:
+        source: The file or camera that it came from.
+        frame: The number of the frame, or of a TIFF file's page, from 0.
+        time: The seconds since the video's first frame. It is None for a photo.
+        people: One Person for each pose.
+        image: The (height, width, 3) RGB picture.
+        card: The description of the model, with its skeleton.
+    """
+
     source: str
     frame: int
     time: float | None
@@ -32,6 +53,7 @@ class PoseResult:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The names of the model's K keypoints."""
         return self.card.keypoints
 
     def as_data(self) -> dict[str, Any]:

@@ -1,29 +1,25 @@
 """Whatever the user points at, as inputs that give frames."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from natsort import natsorted
 
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError, first_few
 from mmgp.files.paths import PathLike, is_hidden
-from mmgp.media.images import IMAGE_SUFFIXES, check_pixel_count, read_image
-from mmgp.media.video import VIDEO_SUFFIXES, Video
-from mmgp.predict.live import camera, newest_only, paced
+from mmgp.media.clips import in_frame_order
+from mmgp.media.images import IMAGE_SUFFIXES, check_pixel_count, is_animation, read_pages
+from mmgp.media.own_drawings import is_own_drawing
+from mmgp.media.video import VIDEO_SUFFIXES, open_video
+from mmgp.predict.live import Frame, camera, newest_only, paced
 
 Source = PathLike | int | np.ndarray
-
-
-@dataclass
-class Frame:
-    index: int
-    time: float | None  # seconds; None for a still image
-    image: Pixels
+_MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
 
 @dataclass
@@ -40,15 +36,19 @@ class Input:
     def __str__(self) -> str:
         return str(self.path or self.name)
 
+    @property
+    def is_endless(self) -> bool:
+        return self.kind == "camera"
+
     def frames(self) -> Iterator[Frame]:
         if self.kind == "image":
-            yield Frame(0, None, read_image(self.path) if self.path else as_rgb(self.origin))
+            for index, page in enumerate(read_pages(self.path) if self.path else [as_rgb(self.origin)]):
+                yield Frame(index, None, page)
         elif self.live:
-            for index, shot in newest_only(camera(self.origin) if self.kind == "camera" else paced(Video(self.origin))):
-                yield Frame(index, *shot)
+            yield from newest_only(camera(self.origin) if self.kind == "camera" else paced(open_video(self.origin)))
         else:
-            for index, frame in enumerate(Video(self.origin)):
-                yield Frame(index, frame.time, frame.image)
+            for frame in open_video(self.origin):
+                yield Frame(frame.index, frame.time, frame.image)
 
 
 def as_rgb(array: np.ndarray) -> Pixels:
@@ -62,19 +62,20 @@ def as_rgb(array: np.ndarray) -> Pixels:
 
 
 def _file_input(path: Path, name: str, live: bool) -> Input:
-    return Input("image", name, path) if path.suffix.lower() in IMAGE_SUFFIXES else Input("video", name, path, live)
+    is_still = path.suffix.lower() in IMAGE_SUFFIXES and not is_animation(path)
+    return Input("image", name, path) if is_still else Input("video", name, path, live)
 
 
-def _media_files(folder: Path, skip: Path | None) -> Iterator[Path]:
-    for parent, folders, files in os.walk(folder):
-        folders[:] = natsorted(name for name in folders if not is_hidden(name) and Path(parent, name).resolve() != skip)
-        # Photos that we cannot decode are named as such, not passed over like a text file.
-        known = IMAGE_SUFFIXES | VIDEO_SUFFIXES | {".heic", ".heif"}
-        yield from (
-            Path(parent, name)
-            for name in natsorted(files)
-            if not is_hidden(name) and Path(name).suffix.lower() in known
-        )
+def _media_files(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """At any depth and through links, but each folder once."""
+    visited.add(folder.resolve())
+    entries = [folder / name for name in in_frame_order(os.listdir(folder)) if not is_hidden(name)]
+    for path in entries:
+        if path.suffix.lower() in _MEDIA_SUFFIXES and not path.is_dir() and not is_own_drawing(path):
+            yield path
+    for path in entries:
+        if path.is_dir() and path.resolve() not in visited:
+            yield from _media_files(path, visited)
 
 
 def inputs_of(source: Source, live: bool = False, skip: Path | None = None) -> list[Input]:
@@ -88,13 +89,15 @@ def inputs_of(source: Source, live: bool = False, skip: Path | None = None) -> l
         return [_file_input(path, path.name, live)]
     if not path.is_dir():
         raise UserError(f"{source}: no such file or folder")
-    files = _media_files(path, skip and skip.resolve())
+    files = _media_files(path, {skip.resolve()} if skip else set())
     if found := [_file_input(file, file.relative_to(path).as_posix(), live) for file in files]:
         return found
     raise UserError(f"{source}: holds no images or videos")
 
 
-def despite_broken(inputs: Iterable[Input], results: Callable[[Input], Iterable[Any]]) -> Generator[Any, None, None]:
+def results_then_failures(
+    inputs: Iterable[Input], results: Callable[[Input], Iterable[Any]]
+) -> Generator[Any, None, None]:
     """The results of every input. Those that could not be read are named in one error, at the end."""
     failures = []
     for item in inputs:
@@ -104,3 +107,13 @@ def despite_broken(inputs: Iterable[Input], results: Callable[[Input], Iterable[
             failures.append(str(error))
     if failures:
         raise UserError(first_few(list(dict.fromkeys(failures)), 100, "\n"))
+
+
+def expected_frames(inputs: Sequence[Input]) -> int | None:
+    """For a progress bar. None where the inputs do not say."""
+    if all(item.kind == "image" for item in inputs):
+        return len(inputs)
+    if len(inputs) == 1 and inputs[0].path:
+        with suppress(UserError):  # it is named when it is read
+            return open_video(inputs[0].path).stated_frames or None
+    return None

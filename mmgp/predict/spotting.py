@@ -1,44 +1,82 @@
 """Finding when gestures happen in a stream of frames.
 
-Frames are resampled to a fixed rate, so that nothing depends on the source's. A burst of motion
-about as long as the training clips is classified once, when it has ended. Through longer motion
-a window slides, and the most confident of each group of overlapping windows is the event.
+Frames are resampled to ticks of a fixed rate, so that nothing depends on the source's. There are three states:
+
+    still ---motion starts---> burst ---motion goes on past 1.6 windows---> sliding
+      ^                          |                                             |
+      +-------- a pause ---------+------------------ a pause ------------------+
+
+A burst is classified once, when it ends. While sliding, a window is classified every few ticks, and the most
+confident of each group of overlapping windows is the event.
 """
 
 import math
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 
-import cv2
 import numpy as np
 
 from mmgp.arrays import Pixels
 from mmgp.codecs.sampling import spread_frames
 from mmgp.media.images import resize_frame
 from mmgp.models.cards import GestureCard
+from mmgp.predict.clock import Clock
+from mmgp.predict.motion import ONSET_TICKS, MotionGate
+from mmgp.predict.sources import as_rgb
 
-_LOWEST_RATE, _HIGHEST_RATE = 12.0, 30.0
-_THUMBNAIL, _CHANGED_GREY = (48, 48), 16
-_ONSET_TICKS, _ONSET_MOVES = 5, 3  # a cut or a flicker is one move, not three
+_LOWEST_RATE, _HIGHEST_RATE = 12.0, 30.0  # ticks a second
 _PAUSE_S = 0.4
 _LONGEST_BURST, _HOP, _OVERLAP = 1.6, 0.125, 0.25  # in windows
 
 
 @dataclass(frozen=True)
 class Event:
+    """One gesture in a stream. Times are seconds, on the clock of the stream's frames.
+
+    Attributes:
+        label: The name of its class.
+        start: When it began.
+        end: When it ended.
+        confidence: The probability of that class, from 0 to 1.
+        reported: When it became known, which is a little after `end`.
+    """
+
     label: str
     start: float
     end: float
     confidence: float
-    reported: float  # the stream's time when it became known
+    reported: float
+
+
+@dataclass
+class _Burst:
+    """Motion that may still be a single gesture."""
+
+    first_move: int
+    last_move: int
+
+
+@dataclass
+class _Sliding:
+    """Motion that has gone on for too long to be one gesture."""
+
+    last_move: int
+    next_window: int  # its first tick
+    recent_scores: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=3))
+    candidate: Event | None = None  # the best window so far, which a later one may still beat
+    ongoing_label: str | None = None  # of the last event, for as long as the windows go on showing it
+    earliest_start: int = 0  # of the next event, so that it hardly overlaps the last one
 
 
 class Spotter:
-    """Give it frames with `push`, then call `finish`. Both yield the events that have become known.
+    """Finds events in frames from your own loop. `GestureRecognizer.spotter()` makes one.
+
+    Give it each frame with `push`, and call `finish` after the last. Both return the events that have become known.
 
     Args:
         classify: From a (T, H, W, 3) clip to the classes' probabilities.
+        seconds: The length of the window.
         background: Classes that are never events.
         threshold: The lowest confidence of an event.
         motion: The share of pixels that must change between two ticks to count as a move.
@@ -53,111 +91,111 @@ class Spotter:
         threshold: float,
         motion: float,
     ) -> None:
-        self.card, self.classify, self.background, self.threshold, self.motion = (
-            card,
-            classify,
-            background,
-            threshold,
-            motion,
+        self._card = card
+        self._classify = classify
+        self._background = background
+        self._threshold = threshold
+        self._gate = MotionGate(motion)
+        self._clock = Clock()
+        self._rate = min(_HIGHEST_RATE, max(_LOWEST_RATE, card.clip_frames / seconds))
+        self._window_ticks = max(2, round(seconds * self._rate))
+        self._pause_ticks = round(_PAUSE_S * self._rate)
+        self._kept_ticks = 3 * self._window_ticks + self._pause_ticks + ONSET_TICKS
+        self._frames: deque[Pixels] = deque(maxlen=self._kept_ticks)  # one a tick
+        self._tick = -1  # the newest
+        self._on_screen: Pixels | None = None
+        self._state: _Burst | _Sliding | None = None  # None: still
+
+    def push(self, image: np.ndarray, time: float) -> list[Event]:
+        """Take a (height, width, 3) RGB frame and its time in seconds."""
+        return self.push_decoded(as_rgb(image), self._clock.checked(time))
+
+    def push_decoded(self, image: Pixels, time: float) -> list[Event]:
+        """Like `push`, for a frame of a file, which may rightly stay on screen for many seconds."""
+        first_tick = math.ceil(time * self._rate - 0.5 - 1e-6)  # a tick takes the frame that is on screen at its middle
+        if self._on_screen is None:
+            self._tick = first_tick - 1
+        events = self._advance_to(first_tick - 1)
+        self._on_screen = resize_frame(image, self._card.input_size)
+        return events
+
+    def finish(self) -> list[Event]:
+        """End the stream, and with it any gesture that is under way."""
+        return self._advance_to(self._tick + 1) + self._become_still()
+
+    def _advance_to(self, last_tick: int) -> list[Event]:
+        if self._on_screen is None or last_tick <= self._tick:
+            return []
+        events, moving_since = [], self._gate.moving_since(self._on_screen, self._tick + 1)
+        for _ in range(min(last_tick - self._tick, self._kept_ticks)):  # past that, a long gap shows nothing new
+            self._tick += 1
+            self._frames.append(self._on_screen)
+            events += self._step(moving_since)
+            moving_since = None  # the frame only repeats
+        self._tick = last_tick
+        return events
+
+    def _step(self, moving_since: int | None) -> list[Event]:
+        """One tick of the state machine."""
+        if moving_since is not None:
+            self._state = self._state or _Burst(moving_since, self._tick)
+            self._state.last_move = self._tick
+        if self._state is None:
+            return []
+        has_paused = self._tick - self._state.last_move >= self._pause_ticks
+        if isinstance(self._state, _Burst):
+            # A gesture may hold still in its middle, so a burst stays open for one window.
+            has_paused = has_paused and self._tick - self._state.first_move >= self._window_ticks
+            if self._state.last_move - self._state.first_move > _LONGEST_BURST * self._window_ticks:
+                self._state = _Sliding(self._state.last_move, next_window=self._state.first_move)
+        if has_paused:
+            return self._become_still()
+        return self._slide(self._state) if isinstance(self._state, _Sliding) else []
+
+    def _become_still(self) -> list[Event]:
+        state, self._state = self._state, None
+        if isinstance(state, _Sliding):
+            return self._slide(state) + self._report_candidate(state)
+        if isinstance(state, _Burst):
+            scores = self._scores(state.first_move, state.last_move - 1)  # the last move may be a cut
+            if event := self._event(scores, state.first_move, state.last_move):
+                return [event]
+        return []
+
+    def _slide(self, state: _Sliding) -> list[Event]:
+        events, length = [], self._window_ticks
+        hop = max(1, round(_HOP * length))
+        while state.next_window + length - 1 <= self._tick:
+            state.recent_scores.append(self._scores(state.next_window, state.next_window + length - 1))
+            first = state.next_window - hop * (len(state.recent_scores) - 1) // 2  # of the middle one of those windows
+            state.next_window += hop
+            if state.candidate and first >= state.candidate.end * self._rate - _OVERLAP * length:
+                events += self._report_candidate(state)
+            event = self._event(np.mean(state.recent_scores, axis=0), first, first + length - 1)
+            if event and event.label == state.ongoing_label:
+                continue
+            state.ongoing_label = None
+            to_beat = state.candidate.confidence if state.candidate else 0
+            if event and first >= state.earliest_start and event.confidence > to_beat:
+                state.candidate = event
+        return events
+
+    def _report_candidate(self, state: _Sliding) -> list[Event]:
+        event, state.candidate = state.candidate, None
+        if event is None:
+            return []
+        state.ongoing_label = event.label
+        state.earliest_start = round(event.end * self._rate - _OVERLAP * self._window_ticks)
+        return [replace(event, reported=(self._tick + 1) / self._rate)]
+
+    def _scores(self, first: int, last: int) -> np.ndarray:
+        ticks = first + spread_frames(last - first + 1, self._card.clip_frames)
+        return self._classify(
+            np.stack([self._frames[max(tick - self._tick - 1, -len(self._frames))] for tick in ticks])
         )
-        self.rate = min(_HIGHEST_RATE, max(_LOWEST_RATE, card.clip_frames / seconds))
-        self.window, self.pause = max(2, round(seconds * self.rate)), round(_PAUSE_S * self.rate)
-        self.frames: deque[Pixels] = deque(maxlen=3 * self.window + self.pause + _ONSET_TICKS)
-        self.moves: deque[int] = deque(maxlen=_ONSET_MOVES)
-        self.now = -1  # the newest tick
-        self.shown: Pixels | None = None
-        self.thumbnail: np.ndarray | None = None
-        self._rest()
 
-    def _rest(self) -> None:
-        self.start: int | None = None  # of the burst
-        self.last_move = self.next_window = self.free_from = 0
-        self.sliding, self.held = False, ""
-        self.recent: deque[np.ndarray] = deque(maxlen=3)
-        self.best: Event | None = None
-
-    def push(self, image: Pixels, time: float) -> Iterator[Event]:
-        # A tick takes the frame that is on screen at its middle.
-        yield from self._advance(math.ceil(time * self.rate - 0.5 - 1e-6))
-        self.shown = image
-
-    def finish(self) -> Iterator[Event]:
-        yield from self._advance(self.now + 2)
-        yield from self._end_burst()
-
-    def _advance(self, ticks: int) -> Iterator[Event]:
-        if self.shown is None or ticks <= self.now + 1:
-            return
-        frame = resize_frame(self.shown, self.card.input_size)
-        grey = cv2.resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(
-            np.int16
-        )
-        change = grey - (grey if self.thumbnail is None else self.thumbnail)
-        moved = (np.abs(change - np.median(change)) > _CHANGED_GREY).mean() >= self.motion  # the median is exposure
-        self.thumbnail = grey
-        for step in range(ticks - self.now - 1):
-            if step > (self.frames.maxlen or 0):  # a long gap in the timestamps, and nothing left to see
-                self.now = ticks - 1
-                break
-            self.now += 1
-            self.frames.append(frame)
-            yield from self._tick(moved and step == 0)
-
-    def _tick(self, moved: bool) -> Iterator[Event]:
-        if moved:
-            self.moves.append(self.now)
-            if len(self.moves) == _ONSET_MOVES and self.now - self.moves[0] < _ONSET_TICKS:
-                self.start, self.last_move = self.moves[0] if self.start is None else self.start, self.now
-        if self.start is None:
-            return
-        # A gesture may hold still in its middle, so a burst stays open for one window.
-        if self.now - self.last_move >= self.pause and self.now - self.start >= self.window:
-            yield from self._end_burst()
-        elif self.last_move - self.start > _LONGEST_BURST * self.window:
-            yield from self._slide(self.start)
-
-    def _probabilities(self, first: int, last: int) -> np.ndarray:
-        ticks = first + spread_frames(last - first + 1, self.card.clip_frames)
-        return self.classify(np.stack([self.frames[max(tick - self.now - 1, -len(self.frames))] for tick in ticks]))
-
-    def _event(self, scores: Sequence[np.ndarray], first: int, last: int) -> Event | None:
-        mean = np.mean(scores, axis=0)
-        label, confidence = self.card.classes[mean.argmax()], float(mean.max())
-        if label in self.background or confidence < self.threshold:
+    def _event(self, scores: np.ndarray, first: int, last: int) -> Event | None:
+        label, confidence = self._card.classes[scores.argmax()], float(scores.max())
+        if label in self._background or confidence < self._threshold:
             return None
-        return Event(label, first / self.rate, (last + 1) / self.rate, confidence, (self.now + 1) / self.rate)
-
-    def _report_best(self) -> Iterator[Event]:
-        if self.best:
-            yield replace(self.best, reported=(self.now + 1) / self.rate)
-            self.free_from, self.held, self.best = (
-                round(self.best.end * self.rate - _OVERLAP * self.window),
-                self.best.label,
-                None,
-            )
-
-    def _slide(self, start: int) -> Iterator[Event]:
-        self.sliding, self.next_window = True, max(self.next_window, start)
-        hop = max(1, round(_HOP * self.window))
-        while (first := self.next_window) + self.window - 1 <= self.now:
-            self.next_window += hop
-            self.recent.append(self._probabilities(first, first + self.window - 1))
-            first -= hop * (len(self.recent) - 1) // 2  # the middle of the windows that are averaged
-            if self.best and first >= self.best.end * self.rate - _OVERLAP * self.window:
-                yield from self._report_best()
-            event = self._event(self.recent, first, first + self.window - 1)
-            if not event or event.label != self.held:  # until then, the last gesture is still going on
-                self.held = ""
-                if event and first >= self.free_from and (not self.best or event.confidence > self.best.confidence):
-                    self.best = event
-
-    def _end_burst(self) -> Iterator[Event]:
-        if self.start is not None and self.sliding:
-            yield from self._slide(self.start)
-            yield from self._report_best()
-        elif self.start is not None:
-            scores = self._probabilities(self.start, self.last_move - 1)  # the last move may be a cut
-            if event := self._event([scores], self.start, self.last_move):
-                yield event
-        self.moves.clear()
-        self._rest()
+        return Event(label, first / self._rate, (last + 1) / self._rate, confidence, (self._tick + 1) / self._rate)

@@ -43,7 +43,7 @@ class Backend(Protocol):
         """To the size of `like`, or to one pixel. Without `logits` it averages."""
 
     def cross_gate(self, x: Map, pixels: Conv, columns: Conv, rows: Conv, spare: Map) -> Map:
-        """CWC. The result may take the memory of `spare`."""
+        """`x` times the sum of CWC's three gates. The result may take the memory of `spare`."""
 
     def scale(self, x: Map, gate: Map, spare: Map) -> Map: ...
 
@@ -54,7 +54,7 @@ class Backend(Protocol):
 
     def relu(self, x: Map) -> Map: ...
 
-    def attend(self, x: Map, squeeze: Conv, rows: Conv, columns: Conv) -> Map:
+    def coordinate_attention(self, x: Map, squeeze: Conv, rows: Conv, columns: Conv) -> Map:
         """Coordinate attention on the ReLU of `x`."""
 
 
@@ -128,8 +128,12 @@ class PoseNetwork:
             convs = [
                 weights.module(f"{name}.scs.convs.{i}", width // groups, 1, 2 * i + 3, 2 * i + 3) for i in range(groups)
             ]
-            pixels, columns, rows = (weights.module(f"{name}.cwc.gates.{i}", 1, 2, 3, 3) for i in range(3))
-            x = ops.cross_gate(ops.gated_depthwise(half, gate, convs), pixels, columns, rows, spare=half)
+            cwc = [weights.module(f"{name}.cwc.gates.{i}", 1, 2, 3, 3) for i in range(3)]
+            # CWC takes the mean of its gates. The third goes into the convolutions before it, and the gates,
+            # whose maxima and means are then a third as large, make up for it in their weights.
+            x = ops.gated_depthwise(half, gate, [conv.scaled(1 / 3) for conv in convs])
+            pixels, columns, rows = (Conv(conv.weight * 3, conv.bias) for conv in cwc)
+            x = ops.cross_gate(x, pixels, columns, rows, spare=half)
         else:
             x = ops.gated_depthwise(half, gate, [weights.module(name, width, 1, 3, 3)])
         name, hidden = f"{block}.spatial_weighting.{index}", width // asw_ratios(self.architecture.acm)[index]
@@ -179,7 +183,9 @@ class PoseNetwork:
             return self.ops.relu(x)
         hidden = attention_width(len(x))
         rows, columns = (self.weights.conv(f"{name}.{line}_gate", (len(x), hidden, 3, 1)) for line in ("row", "column"))
-        return self.ops.attend(x, self.weights.module(f"{name}.squeeze", hidden, len(x), 1, 1), rows, columns)
+        return self.ops.coordinate_attention(
+            x, self.weights.module(f"{name}.squeeze", hidden, len(x), 1, 1), rows, columns
+        )
 
     def _head(self, branches: list[Map]) -> Map:
         x = None

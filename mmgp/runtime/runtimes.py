@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
@@ -11,12 +12,15 @@ from typing import Any
 import psutil
 
 from mmgp.arrays import Floats
-from mmgp.errors import UserError
+from mmgp.errors import UserError, notify
 from mmgp.models.cards import PoseCard
 from mmgp.models.model_file import Model
+from mmgp.models.probe import probe_batch, relative_difference
+from mmgp.runtime.plugin import has_plugin, run_on_cuda
 
 Run = Callable[[Floats], Any]
 RUNTIMES = ("auto", "engine", "onnxruntime", "openvino", "cuda")
+_HALF_PRECISION_TOLERANCE = 0.03
 
 
 def usable_cores() -> int:
@@ -25,16 +29,12 @@ def usable_cores() -> int:
 
 
 def has_cuda() -> bool:
-    """Asks the driver first, so that a machine without a GPU never imports torch."""
+    """Asks the driver, so that a machine without a GPU never imports torch."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return False
-    if driver.cuInit(0) != 0 or find_spec("torch") is None:
-        return False
-    import torch
-
-    return torch.cuda.is_available()
+    return driver.cuInit(0) == 0 and has_plugin()
 
 
 def onnx_graph(model: Model) -> bytes:
@@ -82,19 +82,54 @@ def on_openvino(graph: bytes, threads: int, batch: int | None = None) -> Run:
     return lambda inputs: request.infer(inputs, share_inputs=True)[0]
 
 
+class _PerProcess:
+    """Opens its runtime again in a forked child, which has the parent's thread pools but none of their threads."""
+
+    def __init__(self, open_runtime: Callable[[], Run]) -> None:
+        self.open_runtime = open_runtime
+        self.runs = {os.getpid(): open_runtime()}  # the parent's stays: closing it would wait for its threads
+
+    def __call__(self, batch: Floats) -> Any:
+        if os.getpid() not in self.runs:
+            self.runs[os.getpid()] = self.open_runtime()
+        return self.runs[os.getpid()](batch)
+
+
 def run_graph(graph: bytes, runtime: str, threads: int) -> Run:
-    return on_openvino(graph, threads) if runtime == "openvino" else on_onnxruntime(graph, threads)
+    return _PerProcess(partial(on_openvino if runtime == "openvino" else on_onnxruntime, graph, threads))
 
 
-def run_model(model: Model, runtime: str, threads: int) -> Run:
-    if runtime == "cuda" or (runtime == "auto" and has_cuda()):
-        from mmgp.export.pytorch import CudaGraphs
-
-        return CudaGraphs(model)
+def run_on_cpu(model: Model, runtime: str, threads: int) -> Run:
     if isinstance(model.card, PoseCard) and runtime in ("auto", "engine"):
         from mmgp.runtime.engine import PoseEngine
 
-        return PoseEngine(model.card, model.weights(), threads)
+        card = model.card
+        return _PerProcess(lambda: PoseEngine(card, model.weights(), threads))
     if runtime == "engine":
         raise UserError("the engine runs only pose models")
     return run_graph(onnx_graph(model), runtime, threads)
+
+
+def _proven_on_cuda(model: Model, on_cpu: Run) -> Run:
+    """A GPU may lack PyTorch's kernels or lose too much in half precision, so it first has to agree with the CPU."""
+    batch = probe_batch(model.card.input_shape)
+    try:
+        on_gpu = run_on_cuda(model)
+        difference = relative_difference(on_gpu(batch), on_cpu(batch))
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"the GPU cannot run this model ({str(error).strip().partition(chr(10))[0]})") from error
+    if difference > _HALF_PRECISION_TOLERANCE:
+        raise UserError(f"the GPU's result differs from the CPU's by {difference:.2g} of the largest value")
+    return on_gpu
+
+
+def run_model(model: Model, runtime: str, threads: int) -> Run:
+    on_cpu = run_on_cpu(model, "auto" if runtime == "cuda" else runtime, threads)
+    if runtime == "cuda":
+        return _proven_on_cuda(model, on_cpu)
+    if runtime == "auto" and has_cuda():
+        try:
+            return _proven_on_cuda(model, on_cpu)
+        except UserError as error:
+            notify(f"Using the CPU: {error}")
+    return on_cpu

@@ -9,22 +9,20 @@ from mmengine.config import Config
 from PIL import Image
 
 from mmgp.export.exporting import export
+from mmgp.predict.estimator import PoseEstimator
 from mmgp.samples.figures import write_figures
 from mmgp.samples.gestures import write_gestures
 from mmgp.training import complexity, runs
-from mmgp.training.configs import load_config, set_epochs
-from mmgp.training.scoring import score_model
+from mmgp.training.configs import load_config
 
-_QUIET = {"log_level": "ERROR", "randomness": {"seed": 0}, "custom_hooks": [{"type": "ProgressHook"}]}
+_QUIET = {"log_level": "ERROR", "randomness": {"seed": 0}}
 
 
 def _train_and_test(cfg: Config, folder: Path, epochs: int | None) -> dict[str, Any]:
     cfg.work_dir = str(folder)
-    if epochs:
-        set_epochs(cfg, epochs)
     start = time.monotonic()
-    checkpoint = folder / f"epoch_{runs.train(cfg).epoch}.pth"
-    scores, counted = score_model(cfg, str(checkpoint)), complexity.count(cfg)
+    checkpoint = folder / f"epoch_{runs.train(cfg, epochs).epoch}.pth"
+    scores, counted = runs.score_model(cfg, str(checkpoint)), complexity.count(cfg)
     print(f"  Trained and tested in {time.monotonic() - start:.0f} s")
     size = "x".join(map(str, counted["input"]))
     print(f"  {counted['params']:,} parameters, {counted['macs'] / 1e6:.1f} M MACs on {size}")
@@ -33,8 +31,6 @@ def _train_and_test(cfg: Config, folder: Path, epochs: int | None) -> dict[str, 
 
 
 def pose_demo(folder: Path, epochs: int | None = None, images: int = 640) -> None:
-    from mmgp import PoseEstimator
-
     print("Pose: ACW-HRNet-18 on generated figures. The first run also compiles the CPU kernels.")
     data = folder / "data"
     write_figures(data, train=images, val=max(6, images // 8))
@@ -56,4 +52,4 @@ def gesture_demo(folder: Path, epochs: int | None = None, clips: int = 24) -> No
     cfg = load_config("c3d_cbam_lstm_lite_custom", folder / "data", {**_QUIET, "clip_shape": (16, 48, 48)})
     scores = _train_and_test(cfg, folder, epochs or 15)
     print(f"  Top-1 accuracy {scores['acc/top1']:.3f} on unseen generated clips of 8 classes")
-    print(f"  See {folder / 'test_confusion.png'} and {folder / 'curves.png'}; the model is {folder / 'model.mmgp'}")
+    print(f"  See {folder / 'val_confusion.png'} and {folder / 'curves.png'}; the model is {folder / 'model.mmgp'}")

@@ -27,10 +27,28 @@ class _SeededIndex(int):
 
 @DATA_SAMPLERS.register_module()
 class SeedingSampler(DefaultSampler):
+    """Shuffles like DefaultSampler, and gives each sample the seed of its augmentation.
+
+    Args:
+        least_samples: An epoch of a smaller dataset goes over it several times, until it has at least so many.
+    """
+
+    def __init__(self, *arguments: Any, least_samples: int = 0, **stock: Any) -> None:
+        super().__init__(*arguments, **stock)
+        self.passes = max(1, -(-least_samples // max(1, self.num_samples)))
+
+    def __len__(self) -> int:
+        return self.passes * self.num_samples
+
     def __iter__(self) -> Iterator[int]:
-        for index in map(_SeededIndex, super().__iter__()):
-            index.entropy = (self.seed, self.epoch, int(index))
-            yield index
+        epoch = self.epoch
+        for number in range(epoch * self.passes, (epoch + 1) * self.passes):
+            self.set_epoch(number)  # which decides the order
+            order = list(super().__iter__())
+            self.set_epoch(epoch)
+            for index in map(_SeededIndex, order):
+                index.entropy = (self.seed, number, int(index))
+                yield index
 
 
 class SeededSamples:
@@ -44,6 +62,8 @@ class SeededSamples:
 
 @HOOKS.register_module()
 class EpochSeedHook(Hook):
+    """Seeds the sampler, dropout and everything else anew in each epoch, from the run's seed and the epoch's number."""
+
     def before_train_epoch(self, runner: Runner) -> None:
         # The sampler was built before a resumed run learnt its seed.
         if hasattr(sampler := runner.train_dataloader.sampler, "seed"):

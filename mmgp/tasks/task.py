@@ -1,73 +1,96 @@
-"""What the shared tools need from pose and from gestures."""
+"""What the shared tools need from pose and from gestures. Each answers in its own `task.py`."""
 
-import importlib
-import os
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from mmengine.config import Config
-from mmengine.model import is_model_wrapper
-from mmengine.runner import Runner
+from mmengine.dataset import BaseDataset
+from torch import Tensor, nn
 
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError
 from mmgp.models.cards import Card
-from mmgp.tasks.problems import Problem
-
-SPLITS = ("train", "val", "test")
+from mmgp.tasks.reports import Problem
 
 
-class Task(Protocol):
-    """The functions of `mmgp.pose.task` and `mmgp.gesture.task`."""
+class Task(ABC):
+    name: str  # as in a card
+    label_noun: str  # "keypoints" or "classes"
+    score_hook: Mapping[str, Any]  # for a config that has none: says how a score was made, but keeps its name
 
-    def describe(self, cfg: Config, dataset: Any) -> Card:
-        """The card of this config's model, trained on this dataset."""
-
+    @abstractmethod
     def set_variables(self, cfg: Config, options: dict[str, Any]) -> None:
         """Take out of `options` those that stand for several settings, and change all of these."""
 
-    def fit_to_data(self, cfg: Config, card: Card | None, training: bool) -> None:
-        """Fill in what a `_custom` config takes from the data, or from the card of a trained model."""
+    @abstractmethod
+    def fit_to_data(self, cfg: Config, training: bool) -> None:
+        """Fill in what a `_custom` config takes from the data."""
 
+    @abstractmethod
+    def fit_to_card(self, cfg: Config, card: Card | None) -> None:
+        """Fill in what a config takes from the trained model that it is to score."""
+
+    @abstractmethod
+    def use_held_out(self, cfg: Config, held_out: str) -> None:
+        """Make data without a val split divide as it did before. See `holdout.held_out_setting`."""
+
+    @abstractmethod
+    def choose_split(self, cfg: Config, split: str) -> None:
+        """Make the test loader read this split."""
+
+    @abstractmethod
+    def use_exported_model(self, cfg: Config, source: str, card: Card, runtime: str) -> None:
+        """Put a model file in the place of the config's model."""
+
+    def use_boxes(self, cfg: Config, path: str) -> None:
+        """Score a detector's boxes instead of the true ones."""
+        raise UserError("--boxes is for pose configs")
+
+    def draw_worst(self, cfg: Config, folder: str, show: bool) -> None:
+        """Draw the samples with the largest errors."""
+        raise UserError("--badcase is for pose configs")
+
+    @abstractmethod
+    def describe(self, cfg: Config, dataset: Any) -> Card | None:
+        """The card of this config's model, trained on this dataset. None for a kind of model that has no card."""
+
+    @abstractmethod
     def input_shape(self, cfg: Config) -> tuple[int, ...]:
         """One sample, as the network takes it."""
 
-    def inspect(self, datasets: dict[str, Any], thorough: bool) -> list[Problem]:
-        """Problems beyond those met in listing each split. `thorough` decodes every file."""
+    @abstractmethod
+    def network_output(self, model: nn.Module, batch: Tensor) -> Tensor:
+        """What an export of this model has to give for a normalised batch."""
 
+    @abstractmethod
+    def inspect(self, datasets: dict[str, list[Any]], thorough: bool) -> list[Problem]:
+        """Problems beyond those met in listing each split's datasets. `thorough` decodes every file."""
+
+    @abstractmethod
     def count(self, dataset: Any) -> dict[str, Any]:
         """A split's `samples`, and whatever else there is to count."""
 
+    @abstractmethod
+    def labels(self, dataset: Any) -> list[str]:
+        """The names of the keypoints or classes."""
+
+    @abstractmethod
+    def mirrors(self, cfg: Config, dataset: Any) -> dict[str, str]:
+        """Each name that is mirrored in training, with what it becomes."""
+
+    @abstractmethod
     def picture(self, dataset: Any, index: int) -> Pixels:
         """One augmented sample with its label drawn on it."""
 
 
+TASKS: dict[str, Task] = {}  # by a config's default_scope. Importing mmgp.pose or mmgp.gesture adds its own.
+
+
 def task_of(cfg: Config) -> Task:
-    package = {"mmpose": "pose", "mmaction": "gesture"}.get(cfg.get("default_scope"))
-    if package is None or "model" not in cfg:
-        raise UserError(f"{cfg.filename}: not a pose or gesture config: it needs a model and their default_scope")
-    return importlib.import_module(f"mmgp.{package}.task")  # type: ignore[return-value]
+    return TASKS[cfg.default_scope]
 
 
-def bare_model(runner: Runner) -> Any:
-    return runner.model.module if is_model_wrapper(runner.model) else runner.model
-
-
-def innermost(dataset: Any) -> Any:
-    """The dataset, or its config, inside wrappers such as RepeatDataset."""
-    while (inner := getattr(dataset, "dataset", None)) is not None:
-        dataset = inner
-    return dataset
-
-
-def dataset_settings(cfg: Config, splits: tuple[str, ...] = SPLITS) -> list[Any]:
-    return [innermost(loader.dataset) for split in splits if (loader := cfg.get(f"{split}_dataloader"))]
-
-
-def pipeline_steps(cfg: Config, kind: str, splits: tuple[str, ...] = SPLITS) -> list[Any]:
-    return [step for dataset in dataset_settings(cfg, splits) for step in dataset.pipeline if step["type"] == kind]
-
-
-def fit_batch(cfg: Config, samples: int) -> None:
-    """So that a very small dataset still fills one."""
-    each = samples // int(os.environ.get("WORLD_SIZE", 1))
-    cfg.train_dataloader.batch_size = min(cfg.train_dataloader.batch_size, max(2, each))
+def samples_of(dataset: Any) -> Iterator[dict]:
+    """As they were listed. MMPose's own `get_data_info` would copy the skeleton into each."""
+    return (BaseDataset.get_data_info(dataset, index) for index in range(len(dataset)))

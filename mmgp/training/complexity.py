@@ -1,17 +1,19 @@
 """Parameters and multiply-accumulates (MACs) of one sample."""
 
+import copy
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
 from mmengine.config import Config
-from mmengine.model import revert_sync_batchnorm
-from mmengine.registry import MODELS, DefaultScope
-from torch import nn
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from mmgp.hooks.weights import built_on_cpu
 from mmgp.tasks.task import task_of
+from mmgp.training.runner import blaming_config
 
 COUNTED = (
     "convolutions, linear layers and LSTMs; and, as MMEngine counts them, BatchNorm (2 a value), "
@@ -63,24 +65,27 @@ class _MacCounter(TorchFunctionMode):
         return result
 
 
+def macs_by_stage(model: nn.Module, run: Callable[[nn.Module, Tensor], object], shape: tuple[int, ...]) -> Counter[str]:
+    """`run` takes the model through one batch. MMEngine's counter gives zero for an LSTM."""
+    shapes_only = copy.deepcopy(model).to("meta")
+    with torch.no_grad(), _MacCounter(shapes_only) as counter:
+        run(shapes_only, torch.empty(1, *shape, device="meta"))
+    return counter.macs
+
+
 def count(cfg: Config) -> dict[str, Any]:
-    """MMEngine's counter gives zero for an LSTM, and MMAction2's script skips the head."""
-    shape, params = task_of(cfg).input_shape(cfg), Counter[str]()
-    with DefaultScope.overwrite_default_scope(cfg.default_scope):
-        model = revert_sync_batchnorm(MODELS.build(cfg.model)).eval().to("meta")  # shapes only, no arithmetic
+    task, params = task_of(cfg), Counter[str]()
+    shape = task.input_shape(cfg)
+    with blaming_config(cfg, "model"):
+        model = built_on_cpu(cfg)
     for name, parameter in model.named_parameters():
         params[_stage(name)] += parameter.numel()
-    sample = torch.empty(1, *shape, device="meta")
-    with torch.no_grad(), _MacCounter(model) as counter:
-        if cfg.default_scope == "mmpose":
-            model._forward(sample)
-        else:
-            model._forward(sample[None], stage="head")
+    macs = macs_by_stage(model, task.network_output, shape)
     return {
         "input": list(shape),
         "params": sum(params.values()),
-        "macs": sum(counter.macs.values()),
-        "stages": {stage: {"params": total, "macs": counter.macs[stage]} for stage, total in params.items()},
+        "macs": sum(macs.values()),
+        "stages": {stage: {"params": total, "macs": macs[stage]} for stage, total in params.items()},
         "counted": COUNTED,
         "not_counted": NOT_COUNTED,
     }

@@ -6,15 +6,16 @@ from typing import Any
 
 from mmengine.config import Config
 
-import mmgp
+import mmgp.upstream  # which a config's own imports need
 from mmgp.errors import UserError
 from mmgp.files.paths import PathLike
-from mmgp.tasks.task import SPLITS, task_of
+from mmgp.tasks.splits import SPLITS
+from mmgp.tasks.task import task_of
 
 
 def shipped_configs() -> dict[str, Path]:
     """By name. They lie inside an installed package, and beside a checked-out one."""
-    package = Path(mmgp.__file__).parent
+    package = Path(mmgp.upstream.__file__).parent.parent
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     return {path.stem: path for path in sorted(folder.rglob("*.py")) if path.parent.name != "_base_"}
 
@@ -51,12 +52,35 @@ def move_data_root(cfg: Config, root: PathLike) -> None:
     cfg.data_root = str(new)
 
 
+def _import_task(cfg: Config, path: Path) -> None:
+    """Only the one that is needed, since each takes seconds to import."""
+    if "data" in cfg and "train_dataloader" not in cfg and "test_dataloader" not in cfg:
+        raise UserError(
+            f"{path}: is a config of MMPose 0.x or MMAction2 0.x, as its `data` shows. "
+            "mmgp takes those of 1.x; their migration guides say how to convert it"
+        )
+    if "model" in cfg and cfg.get("default_scope") == "mmpose":
+        import mmgp.pose
+    elif "model" in cfg and cfg.get("default_scope") == "mmaction":
+        import mmgp.gesture  # noqa: F401
+    else:
+        raise UserError(
+            f'{path}: not a pose or gesture config: it needs a model, and a default_scope of "mmpose" or "mmaction"'
+        )
+
+
+def read_config(path: PathLike) -> Config:
+    try:
+        return Config.fromfile(path, import_custom_modules=True)
+    except Exception as error:  # a config is a program, and can fail in any way
+        cause = f" ({error.__context__})" if isinstance(error, ImportError) and error.__context__ else ""
+        raise UserError(f"{path}: not a valid config: {' '.join(str(error).split())[:300]}{cause}") from error
+
+
 def load_config(name: PathLike, data_root: PathLike | None = None, options: dict[str, Any] | None = None) -> Config:
     path = find_config(name)
-    try:
-        cfg = Config.fromfile(path, import_custom_modules=True)
-    except Exception as error:  # a config is a program, and can fail in any way
-        raise UserError(f"{path}: not a valid config: {error}") from error
+    cfg = read_config(path)
+    _import_task(cfg, path)
     # As plain options these would change only a variable, which the config has already copied.
     options = dict(options or {})
     task_of(cfg).set_variables(cfg, options)
@@ -70,16 +94,5 @@ def load_config(name: PathLike, data_root: PathLike | None = None, options: dict
         if loader and loader.get("num_workers") == 0:
             loader.persistent_workers = False
     cfg.setdefault("work_dir", str(Path("work_dirs", path.stem)))
+    cfg.default_hooks = cfg.get("default_hooks") or {}
     return cfg
-
-
-def set_epochs(cfg: Config, epochs: int) -> None:
-    """Change the length of training, and the schedule with it: `max_epochs` alone would cut it off."""
-    scale = epochs / cfg.train_cfg.max_epochs
-    cfg.train_cfg.max_epochs = epochs
-    for scheduler in cfg.get("param_scheduler") or []:
-        if scheduler.get("by_epoch", True):
-            if "end" in scheduler:
-                scheduler.end = max(1, round(scheduler.end * scale))
-            if "milestones" in scheduler:
-                scheduler.milestones = [max(1, round(epoch * scale)) for epoch in scheduler.milestones]

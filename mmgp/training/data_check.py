@@ -1,5 +1,6 @@
-"""Checking a dataset: quickly before training, and file by file for `mmgp check`."""
+"""`mmgp check`: reading a dataset as training would, and opening every file."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,14 @@ from PIL import Image
 
 from mmgp.errors import UserError
 from mmgp.files.writing import replacing
-from mmgp.hooks.data_check import listing_problems
-from mmgp.tasks.problems import Problem
+from mmgp.hooks.data_check import problems_of, understanding
+from mmgp.tasks.reports import report_of
 from mmgp.tasks.seeding import seed_augmentation
-from mmgp.tasks.task import SPLITS, Task, innermost, task_of
+from mmgp.tasks.settings import leaves, type_name
+from mmgp.tasks.splits import SPLITS
+from mmgp.tasks.task import Task, task_of
+from mmgp.training.guards import OUR_DATASETS, require_files
+from mmgp.training.runner import blaming_config
 
 _SHEET_SAMPLES, _SHEET_WIDTH = 24, 1200
 
@@ -38,32 +43,41 @@ def _draw_sheet(task: Task, dataset: Any, path: Path) -> bool:
     return True
 
 
+def _build_leniently(cfg: Config, split: str) -> Any:
+    settings = copy.deepcopy(cfg[f"{split}_dataloader"].dataset)
+    for leaf in leaves(settings):
+        if type_name(leaf) in OUR_DATASETS:
+            leaf.strict = False
+    require_files(cfg, (split,))
+    with blaming_config(cfg, f"{split} data"):
+        return DATASETS.build(settings)
+
+
 def check_dataset(cfg: Config, sheet: Path) -> dict[str, Any]:
     """The report of `mmgp check`."""
-    task, datasets, problems = task_of(cfg), {}, []
+    task, datasets, refusals = task_of(cfg), {}, []
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         try:
-            task.fit_to_data(cfg, None, training=True)
+            task.fit_to_data(cfg, training=True)
+            splits = [split for split in SPLITS if cfg.get(f"{split}_dataloader")]
         except UserError as error:
-            return {"problems": [str(error)], "splits": {}, "sheet": None}
-        for split in SPLITS:
-            loader = cfg.get(f"{split}_dataloader")
-            if not loader or (split == "test" and loader == cfg.get("val_dataloader")):
-                continue
-            settings = innermost(loader.dataset)
-            lenient = (
-                {"strict": False} if hasattr(DATASETS.get(f"{cfg.default_scope}.{settings.type}"), "problems") else {}
-            )
+            refusals, splits = [str(error)], []
+        for split in splits:
             try:
-                datasets[split] = DATASETS.build({**settings, **lenient})
+                if split != "test" or cfg.test_dataloader != cfg.get("val_dataloader"):
+                    datasets[split] = _build_leniently(cfg, split)
             except UserError as error:
-                problems.append(Problem(str(error)))
-        if getattr(datasets.get("test"), "source", 0) == getattr(datasets.get("val"), "source", 1):
+                refusals.append(str(error))
+        if "val" in datasets and "test" in datasets and report_of(datasets["test"]).split == "val":
             del datasets["test"]  # it only stands in for a missing one
-        problems += listing_problems(datasets) + task.inspect(datasets, thorough=True)
-        drawn = "train" in datasets and _draw_sheet(task, datasets["train"], sheet)
+        problems = refusals + [problem.message for problem in problems_of(task, datasets, thorough=True)]
+        train = datasets.get("train")
+        drawn = train is not None and _draw_sheet(task, leaves(train)[0], sheet)
     return {
-        "problems": list(dict.fromkeys(problem.message for problem in problems)),
+        "layout": report_of(leaves(next(iter(datasets.values())))[0]).layout if datasets else None,
+        "understood": understanding(cfg, datasets) if datasets else [],
+        "mirrors": {} if train is None else task.mirrors(cfg, train),
         "splits": {split: task.count(dataset) for split, dataset in datasets.items()},
+        "problems": list(dict.fromkeys(problems)),
         "sheet": str(sheet) if drawn else None,
     }

@@ -1,51 +1,81 @@
-"""Training and testing a config with the stock Runner."""
+"""Training and testing a config."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
-from mmengine.dist import is_main_process
 from mmengine.registry import DefaultScope
-from mmengine.runner import Runner
+from mmengine.runner import CheckpointLoader, Runner
 
-from mmgp.files.writing import write_whole
+from mmgp.errors import UserError
 from mmgp.hooks.checkpointing import starting_point
+from mmgp.hooks.resuming import EPOCHS_KEY
 from mmgp.hooks.tuning import denormals_as_zero
-from mmgp.models.cards import Card
+from mmgp.hooks.weights import card_of
+from mmgp.runtime.loading import card_in, file_kind, local_file
+from mmgp.tasks.holdout import held_out_setting
+from mmgp.tasks.reports import SCORED
+from mmgp.tasks.settings import fill_small_epochs, type_name
 from mmgp.tasks.task import task_of
+from mmgp.training.guards import add_guards, require_files
+from mmgp.training.runner import GuardedRunner, blaming_config
+from mmgp.training.schedules import set_epochs
+from mmgp.upstream.checkpoints import load_from_local
 from mmgp.upstream.distributed import start_cpu_group
 
 
-def _runner(cfg: Config) -> Runner:
-    """The Runner writes its config into the work folder. The one that trained its checkpoints stays."""
-    saved = Path(cfg.work_dir, Path(cfg.filename or "config.py").name)
-    earlier = saved.read_bytes() if saved.is_file() and any(saved.parent.glob("*.pth")) else None
-    try:
-        return Runner.from_cfg(cfg)
-    finally:
-        if earlier and is_main_process():
-            write_whole(saved, earlier)
+def _runner(cfg: Config, splits: tuple[str, ...]) -> Runner:
+    require_files(cfg, splits)
+    add_guards(cfg)
+    start_cpu_group(cfg)
+    with blaming_config(cfg, "model or one of its hooks"):
+        return GuardedRunner.from_cfg(cfg)
 
 
-def train(cfg: Config) -> Runner:
-    # The hook checks again, but only after all the data has been read.
-    if not cfg.default_hooks.checkpoint.get("out_dir"):
-        starting_point(cfg.work_dir, cfg.get("resume", False), cfg.get("load_from"))
+def _follow_earlier_run(cfg: Config, epochs: int | None) -> int | None:
+    """A resumed run keeps its split, and its length unless another is given. Returns the epochs to train for."""
+    out_dir = (cfg.default_hooks.get("checkpoint") or {}).get("out_dir")
+    folder = Path(out_dir, Path(cfg.work_dir).name) if out_dir else cfg.work_dir
+    # The checkpoint hook checks this too, but only after all the data has been read.
+    source = starting_point(folder, cfg.get("resume", False), cfg.get("load_from"))
+    if not source or not cfg.get("resume"):
+        return epochs
+    checkpoint = CheckpointLoader.load_checkpoint(source, "cpu")
+    if card := card_of(checkpoint, source):
+        task_of(cfg).use_held_out(cfg, held_out_setting(card))
+    return epochs or checkpoint.get("meta", {}).get(EPOCHS_KEY)
+
+
+def train(cfg: Config, epochs: int | None = None) -> Runner:
+    if not cfg.get("train_cfg"):
+        raise UserError(f"{cfg.filename}: has no train_cfg")
+    if epochs := _follow_earlier_run(cfg, epochs):
+        set_epochs(cfg, epochs)
     with DefaultScope.overwrite_default_scope(cfg.default_scope), denormals_as_zero():
-        task_of(cfg).fit_to_data(cfg, None, training=True)
-        start_cpu_group(cfg)
-        runner = _runner(cfg)
+        task_of(cfg).fit_to_data(cfg, training=True)
+        fill_small_epochs(cfg)
+        runner = _runner(cfg, ("train", "val"))
         runner.train()
     return runner
 
 
-def test(cfg: Config, card: Card | None, prepare: Callable[[Runner], None] | None = None) -> dict[str, Any]:
-    """Score `cfg.load_from`, whose card this is, or else whatever `prepare` puts into the model."""
+def score_model(cfg: Config, source: str, runtime: str = "auto") -> dict[str, Any]:
+    """The scores of a checkpoint or an exported model, after the `split` that they are of.
+
+    A checkpoint runs in PyTorch, unless another runtime is named.
+    """
+    task, path = task_of(cfg), local_file(source)
+    in_pytorch = file_kind(path) == "checkpoint" and runtime == "auto"
+    card = card_of(load_from_local(path), source) if in_pytorch else card_in(path, task.name)
+    cfg.resume, cfg.load_from = False, str(path) if in_pytorch else None
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
-        task_of(cfg).fit_to_data(cfg, card, training=False)
-        start_cpu_group(cfg)
-        runner = _runner(cfg)
-        if prepare:
-            prepare(runner)
-        return runner.test()
+        task.use_held_out(cfg, held_out_setting(card))
+        task.fit_to_card(cfg, card)
+        task.fit_to_data(cfg, training=False)
+        if card and not in_pytorch:
+            task.use_exported_model(cfg, str(path), card, runtime)
+            # An export holds the averaged weights already.
+            cfg.custom_hooks = [hook for hook in cfg.get("custom_hooks") or [] if type_name(hook) != "EMAHook"]
+        runner = _runner(cfg, ("test",))
+        scores = runner.test()
+    return runner.message_hub.get_info(SCORED, {}) | scores

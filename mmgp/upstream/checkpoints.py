@@ -22,6 +22,11 @@ def _history_statistic(owner: object, name: str) -> Callable[..., Any]:
     raise pickle.UnpicklingError(f"Unsupported global: attribute {name}")
 
 
+def _empty_bytes() -> bytes:
+    """Stands in for `bytes`, through which an empty array pickles its content."""
+    return b""
+
+
 def _data_types() -> list[Any]:
     rebuilders = {"_reconstruct": np.zeros(0).__reduce__()[0], "scalar": np.float32(0).__reduce__()[0]}
     return [
@@ -35,6 +40,7 @@ def _data_types() -> list[Any]:
             for core in ("core", "_core")
         ],
         (_history_statistic, "builtins.getattr"),
+        (_empty_bytes, "builtins.bytes"),
     ]
 
 

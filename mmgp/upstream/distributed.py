@@ -2,10 +2,11 @@
 
 import torch
 from mmengine.config import Config
+from mmengine.device import get_device
 
 
 def start_cpu_group(cfg: Config) -> None:
-    if cfg.get("launcher") != "pytorch" or torch.cuda.is_available():
+    if cfg.get("launcher") != "pytorch" or get_device() != "cpu":
         return
     if not torch.distributed.is_initialized():
         torch.distributed.init_process_group("gloo")

@@ -1,4 +1,4 @@
-"""Make mmpose, mmdet and mmaction importable. Each repair acts only on its fault."""
+"""Make mmpose, mmdet and mmaction importable."""
 
 import importlib
 import importlib.util
@@ -22,6 +22,8 @@ def _install(module: ModuleType) -> None:
 class _MmcvOps(ModuleType):
     """Serves `nms`, the one compiled operator that our models and RTMDet call."""
 
+    reason = "mmcv-lite is installed"
+
     @staticmethod
     def nms(boxes: torch.Tensor, scores: torch.Tensor, iou_threshold: float, offset: int) -> torch.Tensor:
         from torchvision.ops import nms
@@ -33,15 +35,19 @@ class _MmcvOps(ModuleType):
             raise AttributeError(name)
 
         def missing(*args: Any, **kwargs: Any) -> NoReturn:
-            raise NotImplementedError(f"mmcv's operator '{name}' needs a compiled mmcv; mmcv-lite is installed")
+            raise NotImplementedError(f"mmcv's operator '{name}' needs a compiled mmcv; {self.reason}")
 
         return missing
 
 
 def stand_in_for_mmcv_ops() -> None:
-    """mmpose imports `mmcv._ext`, which mmcv-lite lacks. A compiled mmcv is left alone."""
-    if "mmcv._ext" not in sys.modules and importlib.util.find_spec("mmcv._ext") is None:
-        _install(_MmcvOps("mmcv._ext"))
+    """mmpose imports `mmcv._ext`, which mmcv-lite lacks. A compiled mmcv is left alone if it works."""
+    try:
+        importlib.import_module("mmcv._ext")
+    except ImportError as error:
+        _install(stand_in := _MmcvOps("mmcv._ext"))
+        if not isinstance(error, ModuleNotFoundError):
+            stand_in.reason = f"the installed one was built for another PyTorch ({error})"
 
 
 def replace_xtcocotools_binary() -> None:

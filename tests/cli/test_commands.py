@@ -1,12 +1,16 @@
 import argparse
+import os
+import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from PIL import Image
-from support import printed_json, python
+from bare_data import save_photos, save_videos
+from support import gesture_card, printed_json, python, random_model, refusal
 
 from mmgp.cli import COMMANDS
-from mmgp.cli.options import add_cfg_options
+from mmgp.cli.options import cfg_options_of
+from mmgp.models.model_file import write_model_file
 
 
 def test_help_imports_no_torch():
@@ -21,16 +25,20 @@ def test_help_imports_no_torch():
     assert output.endswith("False\n")
 
 
+@pytest.mark.slow
 def test_the_demo_in_small(capsys):
     from mmgp.samples.demo import gesture_demo, pose_demo
 
-    pose_demo(Path("pose"), epochs=1, images=12)
-    gesture_demo(Path("gesture"), epochs=1, clips=2)
+    pose_demo(Path("pose"), epochs=3, images=240)
+    gesture_demo(Path("gesture"), epochs=12, clips=8)
     output = capsys.readouterr().out
-    assert all(part in output for part in ("AP 0.", "1,201,965 parameters", "Top-1 accuracy 0."))
-    assert Image.open("pose/predictions.png").size == (960, 400)
+    assert float(re.search(r"AP (\d\.\d+) on unseen", output)[1]) > 0.15  # an untrained model gets 0.000
+    assert float(re.search(r"Top-1 accuracy (\d\.\d+)", output)[1]) > 0.5  # chance is 0.125
+    assert "1,201,965 parameters" in output
+    assert all(Path(name).is_file() for name in re.findall(r"\S+\.png", output))
 
 
+@pytest.mark.slow
 def test_benchmark_pose(capsys):
     rows = printed_json(
         capsys, "benchmark", "pose", "--threads", 1, "--batch", 1, "--rounds", 1, "--runtimes", "engine", "onnxruntime"
@@ -46,6 +54,7 @@ def test_benchmark_pose(capsys):
     )
 
 
+@pytest.mark.slow
 def test_benchmark_train(capsys):
     ours, stock, loader = printed_json(
         capsys, "benchmark", "train", "--task", "pose", "--threads", 1, "--batch", 2, "--rounds", 1
@@ -56,7 +65,31 @@ def test_benchmark_train(capsys):
 
 
 def test_class_names_keep_their_spaces():
-    parser = argparse.ArgumentParser()
-    add_cfg_options(parser)
-    parsed = parser.parse_args(["--cfg-options", "classes=[Thumb Up, 'No gesture',007]", "model.num_classes=3"])
-    assert parsed.cfg_options == {"classes": ["Thumb Up", "No gesture", "007"], "model.num_classes": 3}
+    given = ["classes=[Thumb Up, 'No, gesture',007]", "model.num_classes=3", "flip_pairs=[[a b,no]]"]
+    assert cfg_options_of(argparse.Namespace(cfg_options=given)) == {
+        "classes": ["Thumb Up", "No, gesture", "007"],
+        "model.num_classes": 3,
+        "flip_pairs": [["a b", "no"]],
+    }
+
+
+def test_without_the_plugin_one_line_says_what_to_run(monkeypatch, capsys):
+    monkeypatch.setattr("mmgp.runtime.plugin.find_spec", lambda name: None)
+    save_photos("a.jpg")
+    Path("a.pth").write_bytes(b"PK")
+    for command in ["train", "config.py"], ["pose", "a.jpg", "--model", "a.pth"]:
+        message = refusal(capsys, *command)
+        assert (message.count("\n"), "make install" in message) == (1, True)
+
+
+@pytest.mark.slow
+def test_no_runtime_leaves_telemetry_in_the_home_folder(tmp_path):
+    write_model_file("a.mmgp", random_model(gesture_card(trunk="lite")))
+    save_videos("a.mp4")
+    (home := tmp_path / "home").mkdir()
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
+    for runtime in ["onnxruntime"] + ["openvino"] * bool(find_spec("openvino")):
+        python(
+            "-m", "mmgp", "gesture", "a.mp4", "--model", "a.mmgp", "--runtime", runtime, env=kept | {"HOME": str(home)}
+        )
+    assert list(home.rglob("*")) == []

@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 from support import pose_card
 
 import mmgp.pose  # noqa: F401
-from mmgp.codecs import topdown
+from mmgp.codecs.crop import crop, crop_regions
+from mmgp.codecs.heatmaps import merge_flipped
 from mmgp.codecs.normalising import normalised
+from mmgp.predict.topdown import TopDownModel
+from mmgp.runtime.loading import Network
 from mmgp.samples.figures import background
 
 SIZE = (96, 128)
@@ -20,12 +23,12 @@ SIZE = (96, 128)
 def test_crop(codec, corner, sides):
     from mmpose.datasets.transforms import GetBBoxCenterScale, TopdownAffine
 
-    card, image = pose_card(SIZE, codec=codec), np.random.default_rng(0).integers(0, 256, (160, 200, 3), np.uint8)
+    image = np.random.default_rng(0).integers(0, 256, (160, 200, 3), np.uint8)
     boxes = np.float32([[*corner, *np.add(corner, sides)]])
     stock = TopdownAffine(SIZE, use_udp=codec == "udp")(GetBBoxCenterScale()({"img": image, "bbox": boxes}))
-    (centre,), (size,) = topdown.crop_windows(boxes, card)
+    (centre,), (size,) = crop_regions(boxes, SIZE, 1.25)
     np.testing.assert_array_equal([centre, size], [stock["input_center"], stock["input_scale"]])
-    np.testing.assert_array_equal(topdown.crop(image, centre, size, card), stock["img"])
+    np.testing.assert_array_equal(crop(image, centre, size, SIZE, codec == "udp"), stock["img"])
 
 
 @pytest.mark.parametrize("codec", ["msra", "dark", "udp"])
@@ -37,17 +40,23 @@ def test_flip_and_decode(codec):
     stock = UDPHeatmap(SIZE, (24, 32)) if codec == "udp" else MSRAHeatmap(SIZE, (24, 32), 2, unbiased=codec == "dark")
     people = rng.uniform(0, SIZE, (8, 1, 17, 2))  # some at the very edge
     maps = np.float32([stock.encode(points)["heatmaps"] + rng.normal(0, 0.01, (17, 32, 24)) for points in people])
-    ours, scores = topdown.decode(maps, np.tile([48.0, 64.0], (8, 1)), np.tile(SIZE, (8, 1)), card)
+    model = TopDownModel(Network(card, lambda _: maps), flip=False)
+    crops = [np.zeros((128, 96, 3), np.uint8)] * 8
+    ours, scores = model.keypoints_of_crops(crops, np.tile([48.0, 64.0], (8, 1)), np.tile(SIZE, (8, 1)))
     for person, heatmaps in enumerate(maps):
         points, peaks = stock.decode(heatmaps)
         np.testing.assert_allclose(ours[person], points[0], atol=0.01)
         np.testing.assert_array_equal(scores[person], peaks[0])
     back = flip_heatmaps(torch.tensor(maps[4:]), list(card.flip_indices), shift_heatmap=codec != "udp").numpy()
-    np.testing.assert_array_equal(topdown.merge_flipped(maps[:4], maps[4:], card), (maps[:4] + back) / 2)
+    np.testing.assert_array_equal(
+        merge_flipped(maps[:4], maps[4:], card.flip_indices, codec != "udp"), (maps[:4] + back) / 2
+    )
 
 
 def test_normalisation():
     card, image = pose_card(SIZE), background(np.random.default_rng(0), *SIZE)
     np.testing.assert_allclose(
-        normalised([image], card)[0].transpose(1, 2, 0), (image - np.array(card.mean)) / card.std, atol=1e-5
+        normalised([image], card.mean, card.std)[0].transpose(1, 2, 0),
+        (image - np.array(card.mean)) / card.std,
+        atol=1e-5,
     )

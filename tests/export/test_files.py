@@ -10,6 +10,7 @@ from safetensors.numpy import save_file
 from support import (
     POSE,
     ROOT,
+    gesture_card,
     pose_card,
     python,
     random_model,
@@ -74,7 +75,7 @@ def test_damaged_foreign_and_newer_files():
     model = random_model(pose_card())
     write_model_file("whole.mmgp", model)
     Path("cut.mmgp").write_bytes(Path("whole.mmgp").read_bytes()[:-10])
-    write_model_file("newer.mmgp", model._replace(card=model.card.model_copy(update={"version": 2})))
+    write_model_file("newer.mmgp", model._replace(card=model.card.model_copy(update={"version": 99})))
     write_model_file("lying.mmgp", model._replace(card=pose_card(names=["a", "b"])))
     save_file({"a": np.ones(1)}, "foreign.mmgp")
     Path("cut.onnx").write_bytes(b"\x08\x08\x12\x7f")
@@ -117,3 +118,42 @@ def test_what_earlier_releases_stored_gives_the_same_output(path):
     stored = read_json(path)
     for output in stored_output(stored["card"]):
         assert relative_error(output, stored["output"]) < 1e-4
+
+
+def test_an_unknown_suffix_is_refused(capsys):
+    write_model_file("a.mmgp", random_model(gesture_card(trunk="lite")))
+    for name in "b.tflite", "b", "b.pth":
+        assert ".mmgp or .onnx" in refusal(capsys, "export", "a.mmgp", "-o", name)
+    assert [path.name for path in Path().iterdir()] == ["a.mmgp"]
+
+
+@pytest.mark.parametrize(
+    ("card", "change", "message"),
+    [
+        (pose_card(), {"blur_kernel": 4}, "odd"),
+        (pose_card(names=["a", "b"]), {"keypoints": ("a", "a")}, "used twice"),
+        (gesture_card(trunk="lite"), {"classes": ("a", "b", "a")}, "used twice"),
+        (gesture_card(trunk="lite"), {"clip_frames": 1000, "input_size": (4096, 4096)}, "over the limit"),
+    ],
+)
+def test_an_edited_card_is_refused(card, change, message):
+    with pytest.raises(UserError, match=message):
+        read_card(card.as_data() | change, "a.mmgp")
+
+
+def test_a_negative_variance_is_refused():
+    model = random_model(gesture_card(trunk="lite"))
+    model.tensors["cls_head.pooled_norm.running_var"][0] = -1
+    write_model_file("a.mmgp", model)
+    with pytest.raises(UserError, match=r"variance .* is negative"):
+        load_network("a.mmgp", "gesture")
+
+
+@pytest.mark.slow
+def test_a_change_that_no_card_knows_does_not_pass(figures, capsys, monkeypatch):
+    with monkeypatch.context() as edit:
+        edit.setattr("mmgp.pose.layers.csc.CSC.forward", lambda self, x: self.scs(self.cwc(x)))
+        options = small_pose(figures, "run", "model.backbone.norm_cfg.type=BN", "model.backbone.norm_cfg.momentum=1.0")
+        assert run("train", POSE, "--epochs", 1, "--no-validate", *options) == 0
+    assert "the model that was trained" in refusal(capsys, "export", "run/epoch_1.pth", "-o", "a.mmgp")
+    assert "the model that was trained" in refusal(capsys, "pose", figures / "val2017", "--model", "run/epoch_1.pth")

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from bare_data import save_photos
 from support import GESTURE, NO_WORKERS, printed_json, read_json, refusal, run, small_gesture
 
 from mmgp.errors import UserError
 from mmgp.gesture.data.dataset import GestureDataset
 from mmgp.gesture.data.jester import CLASSES, mirror_labels
-from mmgp.gesture.data.lists import read_list
+from mmgp.gesture.data.layouts import read_layout
 from mmgp.gesture.data.transforms import MirrorClip
 from mmgp.training.configs import load_config
 
@@ -22,9 +22,7 @@ def labelled(dataset):
 
 
 def frame_folders(root, *ids):
-    for name in ids:
-        (folder := Path(root, name)).mkdir(parents=True)
-        Image.new("RGB", (20, 16), (200, 0, 0)).save(folder / "00001.jpg")
+    save_photos(*(Path(root, name, "00001.jpg") for name in ids))
 
 
 @pytest.mark.parametrize(
@@ -37,13 +35,17 @@ def frame_folders(root, *ids):
         b'"1","swiping  left" ,\n\n2.0, Thumb Up,\n,,\n',
         b"sep=;\nlabel;id\nSwiping Left;1\nThumb Up;2",
         b'video_id,label,frames,label_id,shape\n1,Swiping Left,37,16,"(100, 176)"\n2,Thumb Up,37,20,"(100, 176)"\n',
+        b"1;Swiping Left;0\n2;Thumb Up;20\n",
+        b"My clips\nfilename,class\n./1/,Swiping Left\n2,Thumb Up\n",
+        b"1\t37\t0\n2\t37\t20\n",
         b"1 37 0\n2 37 20\n",
     ],
 )
 def test_lists_as_they_are_saved(content):
     Path("jester_train.csv").write_bytes(content)
-    listing = read_list(Path("jester_train.csv"))
-    assert ([clip[:2] for clip in listing.clips], listing.problems) == ([("1", "Swiping Left"), ("2", "Thumb Up")], [])
+    frame_folders("frames", "1", "2")
+    split = read_layout(Path())[1].splits["train"]
+    assert ([clip[:2] for clip in split.clips], split.problems) == ([("1", "Swiping Left"), ("2", "Thumb Up")], [])
 
 
 @pytest.mark.parametrize(
@@ -65,32 +67,23 @@ def test_each_release_is_found(train, val, folders):
     assert labelled(GestureDataset(".", "val")) == {"3": "Thumb Up"}
 
 
-def test_a_title_in_the_labels_file_does_not_shift_the_indices():
-    Path("train_list.txt").write_text("1 37 0\n2 37 1\n")
-    assert [clip.label for clip in read_list(Path("train_list.txt"), ["wave", "clap"]).clips] == ["wave", "clap"]
-    with pytest.raises(UserError, match="starts with 'My classes'"):
-        read_list(Path("train_list.txt"), ["My classes", "wave", "clap"])
-
-
+@pytest.mark.slow
 def test_real_lists(real_data):
-    lists = {
-        path.name: read_list(path) for path in (real_data / "jester/lists").glob("*/*") if "labels" not in path.name
+    lists = {path.name: read_layout(path)[1].splits for path in (real_data / "jester/lists").iterdir()}
+    assert {name: {key: len(split.clips) for key, split in splits.items()} for name, splits in lists.items()} == {
+        "original": {"train": 118562, "val": 14787, "test": 14743},
+        "kaggle": {"val": 7047},
+        "qualcomm": {"test": 14743},
+        "mmaction2": {"train": 118562, "val": 14787},
     }
-    assert {name: len(listing.clips) for name, listing in lists.items()} == {
-        "jester-v1-train.csv": 118562,
-        "jester-v1-validation.csv": 14787,
-        "jester-v1-test.csv": 14743,
-        "Validation.csv": 7047,
-        "test-answers.csv": 14743,
-        "jester_train_list_rawframes.txt": 118562,
-        "jester_val_list_rawframes.txt": 14787,
-    }
-    assert not any(listing.problems for listing in lists.values())
-    assert set(lists["Validation.csv"].clips) < set(lists["jester-v1-validation.csv"].clips)
-    assert lists["jester_train_list_rawframes.txt"].clips == lists["jester-v1-train.csv"].clips
+    assert not any(split.problems for splits in lists.values() for split in splits.values())
+    rows = {(name, key): [clip[:2] for clip in split.clips] for name in lists for key, split in lists[name].items()}
+    assert set(rows["kaggle", "val"]) < set(rows["original", "val"])
+    assert rows["mmaction2", "train"] == rows["original", "train"]
     assert (real_data / "jester/lists/original/jester-v1-labels.csv").read_text().splitlines() == list(CLASSES)
 
 
+@pytest.mark.slow
 def test_the_papers_subset_is_drawn_and_trains_at_full_size(real_data):
     shutil.copytree(real_data / "jester/lists/original", "data", copy_function=shutil.copyfile)
     classes = load_config("c3d_cbam_lstm_jester12").classes
@@ -134,6 +127,7 @@ def test_mirror_labels():
     assert len(swapped) == 6
     assert swapped["Turning Hand Clockwise"] == "Turning Hand Counterclockwise"
     assert swapped["Sliding Two Fingers Right"] == "Sliding Two Fingers Left"
+    assert mirror_labels(["L", "R", "go left", "go right"], flip_pairs=[["L", "R"]]) == [1, 0, None, None]
     assert mirror_labels(["Swiping Left", "Thumb Up", "LeftSwipe", "wave", "nod"], ["nod"]) == [None, 1, None, None, 4]
 
 
@@ -183,11 +177,12 @@ def test_check_on_class_folders(clips, capsys):
     Path("data/train/pull/empty").mkdir()
     Path("data/val/pull/0.mp4").unlink()
     shutil.copy("data/train/push/1.mp4", "data/val/push/copy.mp4")
-    problems = printed_json(capsys, "check", GESTURE, "--data-root", "data")["problems"]
+    problems = printed_json(capsys, "check", GESTURE, "--data-root", "data", status=1)["problems"]
     for part in "0.mp4: not a video", "empty: an empty clip", "'pull' is empty in the val", "copy.mp4: in both splits":
         assert any(part in problem for problem in problems)
 
 
+@pytest.mark.slow
 def test_a_broken_frame_stops_training_with_its_name_even_from_a_worker(capsys):
     for name in "ab":
         frame_folders(f"data/train/{name}", "1", "2")

@@ -64,4 +64,15 @@ def test_an_export_scores_as_its_checkpoint(clips, gesture_checkpoint, name):
             run("test", GESTURE, model, "--data-root", clips, "--out", f"{number}.json", "--cfg-options", *NO_WORKERS)
             == 0
         )
-    assert read_json("1.json") == pytest.approx(read_json("0.json"), rel=1e-4)
+    assert read_json("1.json") == pytest.approx(read_json("0.json"), abs=1e-4)
+
+
+def test_a_score_names_its_split_and_a_second_test_gives_the_same(clips, gesture_checkpoint):
+    shutil.copytree(clips, ".", dirs_exist_ok=True)
+    command = "test", GESTURE, gesture_checkpoint, "--data-root", ".", "--cfg-options", *NO_WORKERS
+    for name, flags in ("a", []), ("b", []), ("c", ["--split", "train"]):
+        assert run(*command, "--out", f"{name}.json", *flags) == 0
+    assert read_json("a.json") == read_json("b.json")
+    assert [read_json(f"{name}.json")["split"] for name in "ac"] == ["val", "train"]
+    written = {path.name: len(path.read_text().splitlines()) for path in Path("work_dirs").rglob("*.csv")}
+    assert written == {"val_predictions.csv": 8, "train_predictions.csv": 16}

@@ -7,13 +7,15 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from bare_data import save_videos
 from PIL import Image
 
 from mmgp.errors import UserError
-from mmgp.media.clips import read_clip
+from mmgp.media.clips import in_frame_order, read_clip
 from mmgp.media.images import image_size, read_image
 from mmgp.media.video import Video
 from mmgp.media.video_writer import VideoWriter
+from mmgp.predict.sources import inputs_of
 from mmgp.samples.figures import background
 from mmgp.samples.gestures import write_video
 
@@ -80,7 +82,7 @@ def test_written_video_keeps_uneven_times_and_takes_odd_sizes():
         assert (file.streams.video[0].codec_context.name, file.streams.video[0].pix_fmt) == ("h264", "yuv420p")
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.ts"])
 def test_cut_off_video_gives_its_frames_and_then_says_so(name):
     rng = np.random.default_rng(0)
     with av.open(name, "w", options={"movflags": "+faststart"}) as file:
@@ -88,7 +90,7 @@ def test_cut_off_video_gives_its_frames_and_then_says_so(name):
         for frame in [*(av.VideoFrame.from_ndarray(background(rng, 96, 64), "rgb24") for _ in range(60)), None]:
             file.mux(stream.encode(frame))
     assert len(list(Video(name))) == 60
-    Path(name).write_bytes(Path(name).read_bytes()[: Path(name).stat().st_size // 2])
+    Path(name).write_bytes(Path(name).read_bytes()[: Path(name).stat().st_size // 2 - 7])
     kept = []
     with pytest.raises(UserError, match="cut off"):
         kept.extend(Video(name))
@@ -100,3 +102,77 @@ def test_frames_go_by_their_numbers(tmp_path):
         Image.new("L", (8, 8), number).save(f"frame{number}.png")
     Path("._frame1.png").write_text("left by macOS")
     assert read_clip(tmp_path, np.arange, (4, 4))[:, 0, 0, 0].tolist() == list(range(1, 12))
+
+
+@pytest.mark.parametrize(
+    "names", [["0.05", "0.1", "0.15", "0.2", "1"], ["t0.9s", "t0.95s", "t1.0s"], ["take1.2", "take1.9", "take1.10"]]
+)
+def test_decimals_and_counters_in_names(names):
+    files = [f"{name}.jpg" for name in names]
+    assert in_frame_order(files[::-1]) == files
+
+
+def test_a_damaged_packet_costs_only_its_frames():
+    save_videos("a.mp4", frames=40, bf="0")
+    whole = {frame.time: frame.index for frame in Video("a.mp4")}
+    with av.open("a.mp4") as file:
+        at = [packet.pos for packet in file.demux()][12]
+    with open("a.mp4", "r+b") as file:
+        file.seek(at)
+        file.write(b"\x7f\xff\xff\xff")
+    kept = []
+    with pytest.raises(UserError, match="damaged"):
+        kept.extend(Video("a.mp4"))
+    assert 35 <= len(kept) < 40
+    assert all(whole[frame.time] == frame.index for frame in kept)
+
+
+@pytest.mark.parametrize("name", ["a.webp", "a.png", "a.tif"])
+def test_every_frame_of_an_image_is_read(name):
+    first, *others = (Image.new("RGB", (16, 16), (level,) * 3) for level in (0, 100, 200))
+    first.save(name, save_all=True, append_images=others, duration=[100, 200, 100], lossless=True)
+    frames = list(inputs_of(name)[0].frames())
+    assert [frame.image[0, 0, 0] for frame in frames] == [0, 100, 200]
+    assert [frame.time for frame in frames] == ([None] * 3 if name == "a.tif" else pytest.approx([0, 0.1, 0.3]))
+    assert read_clip(name, np.arange, (4, 4))[:, 0, 0, 0].tolist() == [0, 100, 200]
+
+
+def test_heic():
+    Image.fromarray(PICTURE).save("a.HEIC", quality=98)
+    assert near(next(inputs_of("a.HEIC")[0].frames()).image, PICTURE)
+
+
+def test_linked_folders_are_followed_once():
+    save_videos("elsewhere/a.m2ts")
+    Path("data").mkdir()
+    Path("data/linked").symlink_to("../elsewhere")
+    Path("elsewhere/back").symlink_to("../data")
+    assert [(item.name, len(list(item.frames()))) for item in inputs_of("data")] == [("linked/a.m2ts", 2)]
+
+
+def encode(picture, pixel_format="yuv420p", **settings):
+    with av.open("a.mp4", "w") as file:
+        stream = file.add_stream("libx264", 12, width=picture.shape[1], height=picture.shape[0], options={"crf": "5"})
+        stream.pix_fmt = pixel_format
+        for name, value in settings.items():
+            setattr(stream.codec_context, name, value)
+        frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+        file.mux(stream.encode(frame.reformat(format=pixel_format, dst_colorspace=settings.get("colorspace"))))
+        file.mux(stream.encode())
+    return next(iter(Video("a.mp4"))).image
+
+
+def test_wide_pixels_are_stretched():
+    assert near(encode(np.ascontiguousarray(PICTURE[:, ::2]), sample_aspect_ratio=Fraction(2)), PICTURE, 6)
+
+
+def test_bt709_colours():
+    red = np.full((32, 32, 3), (200, 30, 30), np.uint8)
+    assert near(encode(red, colorspace=1), red, 3)
+
+
+@pytest.mark.parametrize(("transfer", "white"), [(16, 0.58), (18, 0.75)], ids=["PQ", "HLG"])
+def test_hdr_reference_white_becomes_white(transfer, white):
+    """The signal levels of reference white are those of ITU-R BT.2408."""
+    grey = np.full((32, 32, 3), round(255 * white), np.uint8)
+    assert encode(grey, "yuv420p10le", color_trc=transfer, color_primaries=9).mean() > 225

@@ -8,24 +8,31 @@ import pytest
 from support import refusal, run
 
 from mmgp.errors import UserError
-from mmgp.models.downloads import cache_folder, cached_download, download
+from mmgp.models.downloads import KNOWN_SHA256, cache_folder, cached_download, download
 
 CONTENT = bytes(range(256)) * 1000
-DIGEST = hashlib.sha256(CONTENT).hexdigest()[:8]
+DIGEST = hashlib.sha256(CONTENT).hexdigest()
 
 
 def test_announced_verified_and_cached(server, capsys):
-    server.files[name := f"net-{DIGEST}_20211230.pth"] = CONTENT
+    server.files[name := f"net-{DIGEST[:8]}_20211230.pth"] = CONTENT
     for _ in range(2):
         assert cached_download(f"{server.url}/{name}").read_bytes() == CONTENT
     assert len(server.requests) == capsys.readouterr().err.count("Downloading") == 1
 
 
-def test_a_wrong_hash_leaves_nothing(server):
-    server.files["net-00000000.pth"] = CONTENT
+def test_a_hash_is_enforced_only_where_it_is_known(server):
+    known = next(iter(KNOWN_SHA256))
+    server.files |= {"net-00000000.pth": CONTENT, known: CONTENT}
+    assert cached_download(f"{server.url}/net-00000000.pth").read_bytes() == CONTENT
     with pytest.raises(UserError, match="SHA-256"):
-        cached_download(f"{server.url}/net-00000000.pth")
-    assert not list(cache_folder().glob("net-00000000*"))
+        cached_download(f"{server.url}/{known}")
+    assert not list(cache_folder().glob(f"{known}*"))
+
+
+def test_a_download_goes_on_while_it_advances(server):
+    server.files["a"], server.cuts = CONTENT, [20_000] * 12
+    assert download(f"{server.url}/a", Path("a"), DIGEST).read_bytes() == CONTENT
 
 
 def test_files_of_one_name_are_kept_apart(server):
@@ -35,7 +42,7 @@ def test_files_of_one_name_are_kept_apart(server):
 
 @pytest.mark.parametrize("ranges", [True, False])
 def test_resume(server, ranges):
-    server.files["a"], server.cuts, server.ranges = CONTENT, [1000] * 3, ranges
+    server.files["a"], server.cuts, server.ranges = CONTENT, [3000, 0, 0, 0], ranges
     with pytest.raises(UserError, match="Try again, or save it as a"):
         download(f"{server.url}/a", Path("a"))
     assert not Path("a").exists()

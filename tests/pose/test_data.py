@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import NO_WORKERS, POSE, printed_json, read_json, read_lines, refusal, run, small_pose
+from support import NO_WORKERS, POSE, custom_dataset, printed_json, read_json, read_lines, refusal, run, small_pose
 
 from mmgp.errors import UserError
 from mmgp.pose.data.coco import CocoKeypointsDataset
-from mmgp.pose.data.layouts import find_splits
 from mmgp.pose.data.mpii import CheckedMpiiDataset
+from mmgp.tasks.task import samples_of
 
 CUSTOM = "acw_hrnet18_custom_256x192"
 NAMES = ["nose", "LeftEye", "RightEye", "ear_l", "ear_r"]
@@ -47,13 +47,8 @@ def roboflow(figures, names=NAMES):
 
 
 def image_sets():
-    datasets = {
-        split: CocoKeypointsDataset(data_root="data", **where) for split, where in find_splits(Path("data")).items()
-    }
-    return {
-        split: {Path(sample["img_path"]).name for sample in map(data.get_data_info, range(len(data)))}
-        for split, data in datasets.items()
-    }
+    datasets = {split: custom_dataset(split) for split in ("train", "val", "test")}
+    return {split: {Path(sample["img_path"]).name for sample in samples_of(data)} for split, data in datasets.items()}
 
 
 def test_cvat_layout(figures):
@@ -96,19 +91,18 @@ def test_own_keypoints_from_check_to_prediction(figures, pose_checkpoint, capsys
     assert list(read_lines("out/poses.jsonl")[0]["people"][0]["keypoints"]) == NAMES
 
 
-def test_flip_pairs_come_from_the_names_or_nothing_is_mirrored(figures):
-    from mmgp.pose import task
-    from mmgp.tasks.task import pipeline_steps
-    from mmgp.training.configs import load_config
+def test_flip_pairs_come_from_the_user_or_the_names_or_nothing_is_mirrored(figures, capsys):
+    def mirrors(*options):
+        return printed_json(capsys, "check", CUSTOM, "--data-root", "data", *options)["mirrors"]
 
-    for names, mirrored in (NAMES, [0, 2, 1, 4, 3]), (list("abcde"), [0, 1, 2, 3, 4]):
-        roboflow(figures, names)
-        task.fit_to_data(cfg := load_config(CUSTOM, "data"), None, training=True)
-        metainfo = CocoKeypointsDataset(data_root="data", **find_splits(Path("data"))["train"]).metainfo
-        assert (metainfo["flip_indices"], metainfo["skeleton_links"]) == (mirrored, [(0, 1), (0, 2)])
-        assert bool(pipeline_steps(cfg, "RandomFlip")) == cfg.model.test_cfg.flip_test == (names == NAMES)
+    roboflow(figures)
+    assert list(mirrors().values()) == ["nose", "RightEye", "LeftEye", "ear_r", "ear_l"]
+    assert custom_dataset().metainfo["skeleton_links"] == [(0, 1), (0, 2)]
+    roboflow(figures, list("abcde"))
+    assert mirrors() == {}
+    assert "".join(mirrors("--cfg-options", "flip_pairs=[[b,e]]").values()) == "aecdb"
     with pytest.raises(UserError, match="the config expects"):
-        CocoKeypointsDataset(skeleton="coco", data_root="data", **find_splits(Path("data"))["train"])
+        CocoKeypointsDataset(skeleton="coco", data_root="data", ann_file="train/_annotations.coco.json")
 
 
 def test_check_names_every_problem_and_training_refuses(figures, capsys):
@@ -122,7 +116,7 @@ def test_check_names_every_problem_and_training_refuses(figures, capsys):
     content["annotations"][-2]["id"] = 0
     content["annotations"][-3]["keypoints"].pop()
     Path("data/train/_annotations.coco.json").write_text(json.dumps(content))
-    problems = printed_json(capsys, "check", CUSTOM, "--data-root", "data")["problems"]
+    problems = printed_json(capsys, "check", CUSTOM, "--data-root", "data", status=1)["problems"]
     expected = [
         "1.jpg: missing",
         "2.jpg: not an image, or cut off",
@@ -161,6 +155,7 @@ def test_real_coco_gives_the_stock_samples(real_data, boxes):
     np.testing.assert_allclose(*tables, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_real_mpii_trains_and_scores(real_data):
     few = "train_dataloader.dataset.indices=8", "val_dataloader.dataset.indices=40"
     # Two steps would not move BatchNorm's statistics enough for the heatmaps to have peaks.

@@ -8,7 +8,9 @@ from torch import nn
 
 from mmgp.pose.layers import ops
 from mmgp.pose.layers.acm import ASPool
-from mmgp.pose.layers.conv import speed_up_convolutions
+from mmgp.pose.layers.conv import FusedConv2d, speed_up_convolutions
+
+pytestmark = pytest.mark.slow  # each kernel is compiled
 
 
 def compare(function, *shapes, levels=None):
@@ -36,7 +38,6 @@ def shape(request):
 
 def test_window_operations(shape):
     small = (*shape[:2], 2, 3)
-    compare(lambda x: ops.average_pool(x, (2, 3)), shape)
     compare(ops.gate_windows, shape, small)
     compare(lambda x, y: ops.add_upsampled(x, y, 2), shape, small)
     compare(ASPool(shape[1]), shape)
@@ -60,16 +61,33 @@ def test_gates_and_their_statistics(shape):
     compare(lambda *parts: ops.interleave(parts), shape, shape, shape)
 
 
-@pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (5, 1), (9, 1)])
-def test_depthwise_convolution(shape, size, stride):
-    conv = nn.Conv2d(shape[1], shape[1], size, stride, size // 2, groups=shape[1], bias=False)
-    speed_up_convolutions(conv)
-    assert type(conv) is not nn.Conv2d
-    compare(conv, shape)
+def fused(conv):
+    speed_up_convolutions(network := nn.Sequential(conv))
+    assert type(network[0]) is FusedConv2d
+    return network[0]
+
+
+@pytest.mark.parametrize("size", [5, 9])
+def test_depthwise_convolution(shape, size):
+    compare(fused(nn.Conv2d(shape[1], shape[1], size, 1, size // 2, groups=shape[1], bias=False)), shape)
 
 
 def test_two_planes_to_one(shape):
-    conv = nn.Conv2d(2, 1, 3, padding=1, bias=False)
-    speed_up_convolutions(conv)
-    assert type(conv) is not nn.Conv2d
-    compare(conv, (shape[0], 2, *shape[1:3]))
+    compare(fused(nn.Conv2d(2, 1, 3, padding=1, bias=False)), (shape[0], 2, *shape[1:3]))
+
+
+@pytest.mark.parametrize("change", [{"padding_mode": "reflect"}, {"stride": (1, 2)}, {"dilation": (2, 2)}], ids=str)
+def test_a_changed_convolution_takes_the_plain_path(change):
+    for conv in nn.Conv2d(2, 2, 5, padding=2, groups=2, bias=False), nn.Conv2d(2, 1, 3, padding=1, bias=False):
+        vars(conv := fused(conv)).update(change)
+        compare(conv, (2, 2, 8, 6))
+
+
+def test_gates_that_broadcast_take_the_plain_path():
+    shape = (2, 20, 8, 6)
+    compare(ops.gate_windows, shape, (2, 1, 8, 6))
+    compare(ops.gate_windows, shape, (1, 20, 2, 3))
+    compare(ops.gate_lines, shape, (2, 1, 8, 1), (2, 20, 6, 1))
+    compare(ops.gate_three_ways, shape, (2, 8, 6), (2, 6, 1), (1, 8, 20))
+    with pytest.raises(ValueError, match="equal windows"):
+        ops.gate_windows(torch.ones(shape), torch.ones(2, 20, 3, 3))

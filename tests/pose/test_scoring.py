@@ -1,14 +1,17 @@
 import json
+import pickle
 import shutil
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import POSE, read_json, refusal, run, small_pose
+from bare_data import save, save_coco
+from support import CUSTOM_POSE, POSE, read_json, refusal, run, small_pose
 
 from mmgp.pose.data.coco import CocoKeypointsDataset
 from mmgp.pose.scoring import SubsetCocoMetric
+from mmgp.samples.figures import KEYPOINTS
 
 VAL = "annotations/person_keypoints_val2017.json"
 
@@ -70,11 +73,12 @@ def test_each_score_names_its_boxes_and_flip(figures, pose_checkpoint, boxes):
         )
         == 0
     )
-    assert {name.rpartition("/")[0] for name in read_json("a.json")} == {"gt_boxes/flip", "gt_boxes/flip/coco"}
+    assert {name.rpartition("/")[0] for name in read_json("a.json")} == {"", "gt_boxes/flip", "gt_boxes/flip/coco"}
+    assert read_json("a.json")["split"] == "val"
     assert len(list(Path("drawn").iterdir())) == 7
     options = small_pose(figures, "run", "model.test_cfg.flip_test=False")
     assert run("test", POSE, pose_checkpoint, "--out", "b.json", "--boxes", boxes, *options) == 0
-    assert {name.rpartition("/")[0] for name in read_json("b.json")} == {"detector_boxes/no_flip/coco"}
+    assert {name.rpartition("/")[0] for name in read_json("b.json")} == {"", "detector_boxes/no_flip/coco"}
 
 
 def test_test_dev_needs_boxes_and_writes_a_submission(figures, pose_checkpoint, boxes, capsys):
@@ -103,3 +107,49 @@ def test_test_dev_needs_boxes_and_writes_a_submission(figures, pose_checkpoint, 
 )
 def test_settings_that_would_be_silently_wrong(figures, pose_checkpoint, capsys, option, message):
     assert message in refusal(capsys, "test", POSE, pose_checkpoint, *small_pose(figures, "run", option))
+
+
+def test_unlabelled_pictures_get_predictions_and_no_score(figures, pose_checkpoint, boxes):
+    shutil.copytree(figures, "data")
+    save(f"data/{VAL}", read_json(figures / VAL) | {"annotations": []})
+    assert run("test", POSE, pose_checkpoint, "--boxes", boxes, "--out", "a.json", *small_pose("data", "run")) == 0
+    assert (list(read_json("a.json")), len(read_json("run/val_predictions.keypoints.json"))) == (
+        ["split", "protocol"],
+        7,
+    )
+
+
+def test_scores_do_not_replace_labels_or_boxes(figures, pose_checkpoint, boxes, capsys):
+    shutil.copytree(figures, "data")
+    for name in f"data/{VAL}", boxes:
+        before = Path(name).read_bytes()
+        assert "does not replace" in refusal(
+            capsys, "test", POSE, pose_checkpoint, "--out", name, *small_pose("data", "run")
+        )
+        assert Path(name).read_bytes() == before
+
+
+def test_badcase_draws_the_worst_in_order(figures, pose_checkpoint):
+    assert run("test", POSE, pose_checkpoint, "--badcase", "--dump", "a.pkl", *small_pose(figures, "run")) == 0
+    errors = []
+    for sample in pickle.loads(Path("a.pkl").read_bytes()):
+        truth = sample["gt_instances"]
+        distance = np.hypot(*(sample["pred_instances"]["keypoints"] - truth["keypoints"])[0].T).mean()
+        errors.append((-distance / max(truth["bboxes"][0, 2:] - truth["bboxes"][0, :2]), Path(sample["img_path"]).stem))
+    assert [path.stem.split("_")[1] for path in sorted(Path("run/badcase").iterdir())] == [
+        name for _, name in sorted(errors)
+    ]
+
+
+def test_a_new_folder_is_scored_whole_and_other_splits_on_request(figures, pose_checkpoint):
+    save_coco("data/new.json", 10, KEYPOINTS)
+    for config, root, flags, split, count in [
+        (CUSTOM_POSE, "data", [], "all", 10),
+        (CUSTOM_POSE, "data", ["--split", "val"], "val", 2),
+        (POSE, figures, ["--split", "train"], "train", 12),
+    ]:
+        assert (
+            run("test", config, pose_checkpoint, "--dump", "a.pkl", "--out", "a.json", *flags, *small_pose(root, "run"))
+            == 0
+        )
+        assert (read_json("a.json")["split"], len(pickle.loads(Path("a.pkl").read_bytes()))) == (split, count)

@@ -93,6 +93,7 @@ def test_spans_that_cannot_be_read(text, message):
         read_spans("a.csv", list)
 
 
+@pytest.mark.slow
 def test_a_trained_model_ranks_clips_uses_time_and_spots_events(capsys):
     write_gestures(Path("data"), train=12, val=1)
     options = small_gesture("data", "run", "train_dataloader.batch_size=16", "train_cfg.val_interval=99")
@@ -115,3 +116,23 @@ def test_a_trained_model_ranks_clips_uses_time_and_spots_events(capsys):
     scores = read_lines("events/gestures.jsonl")[-1]["scores"]
     assert min(scores["precision"], scores["recall"]) >= 0.75
     assert "is a gesture model" in refusal(capsys, "pose", "stream.mp4", "--model", "run/epoch_30.pth")
+
+
+def test_a_push_counts_even_if_its_result_is_ignored_and_the_buffer_reused():
+    spotter, image = Spotter(CARD, by_travel, 2.0, ["idle"], 0.6, 0.002), np.zeros((64, 64, 3), np.uint8)
+    for tick in range(24):
+        image[:] = 0
+        image[20:32, 2 + 2 * tick : 14 + 2 * tick] = 255
+        spotter.push(image, 1.7e9 + tick / 12)  # as from time.time()
+    (event,) = spotter.finish()
+    assert (event.label, event.start - 1.7e9) == ("right", pytest.approx(0, abs=0.2))
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [([None], "needs its time"), ([0, 33, 66, 99], "not in milliseconds"), ([1, 0.5], "went back")],
+)
+def test_times_that_are_not_seconds_are_refused(times, message):
+    spotter = Spotter(CARD, by_travel, 2.0, [], 0.6, 0.002)
+    with pytest.raises(UserError, match=message):
+        [spotter.push(np.zeros((8, 8, 3), np.uint8), time) for time in times]

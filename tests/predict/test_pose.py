@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bare_data import placed, save_videos
 from PIL import Image
 from support import POSE, read_json, read_lines, refusal, run, small_pose
 
 from mmgp import GestureRecognizer, PoseEstimator
 from mmgp.errors import UserError
+from mmgp.files.paths import sha256
 from mmgp.media.video import Video
-from mmgp.models.downloads import sha256
 from mmgp.predict import estimator as estimator_module
 from mmgp.predict import live, pose_files
 from mmgp.samples.gestures import write_video
@@ -90,6 +91,9 @@ def test_a_folder_as_users_have_it(model, image, capsys):
     assert len(read_lines("my photos/poses.jsonl")) == 4
     assert before == {path: path.read_bytes() for path in before}
     assert len(list(Path("my photos").rglob("*.*"))) == len(before) + 5
+    Path("my photos/broken.jpg").unlink()
+    assert run("pose", "my photos", "--model", model, "--whole-image", "--out-dir", "my photos") == 0
+    assert len(read_lines("my photos/poses.jsonl")) == 4  # and none of its own drawings
 
 
 def test_boxes_outside_the_image_and_wrong_ones(model, image):
@@ -121,7 +125,8 @@ def test_a_video_keeps_its_timing_and_a_cut_off_one_its_start(model, image, caps
     assert 5 < len(list(Video("predictions/pose2/a_pose.mp4"))) == len(read_lines("predictions/pose2/poses.jsonl")) < 40
 
 
-def test_ctrl_c_leaves_a_playable_video(model, image):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_a_playable_video(model, image, stop, capsys):
     write_video(Path("a.mp4"), [image] * 600)
     command = [
         sys.executable,
@@ -137,21 +142,22 @@ def test_ctrl_c_leaves_a_playable_video(model, image):
         "--out-dir",
         "out",
     ]
-    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL)) as process:
         while process.poll() is None and not (
             Path("out/poses.jsonl").exists() and Path("out/poses.jsonl").read_text().count("\n") > 5
         ):
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-    assert process.returncode == 130
+        assert "another run is writing" in refusal(capsys, *command[3:])
+        process.send_signal(stop)
+    assert process.returncode == 128 + stop
     assert min(len(list(Video("out/a_pose.mp4"))), len(read_json("out/coco_results.json"))) >= 5
 
 
 def test_live_frames_are_dropped_not_queued(image):
     write_video(Path("a.mp4"), [image] * 60, fps=30)
     start, numbers = time.monotonic(), []
-    for number, _ in live.newest_only(live.paced(Video("a.mp4"))):
-        numbers.append(number)
+    for frame in live.newest_only(live.paced(Video("a.mp4"))):
+        numbers.append(frame.index)
         time.sleep(0.2)
     assert time.monotonic() - start < 4  # all 60 would take 12 s
     assert numbers == sorted(set(numbers))
@@ -195,3 +201,27 @@ def test_pose_and_gestures_side_by_side(pose_checkpoint, gesture_checkpoint, ima
     before = next(estimator(image, whole_image=True)).as_data()
     assert sum(score for _, score in recognizer.classify([image] * 5)) == pytest.approx(1)
     assert next(estimator(image, whole_image=True)).as_data() == before
+
+
+def test_only_a_whole_run_replaces_older_results(model, capsys):
+    save_videos("a.mp4", frames=30)
+    command = "pose", "a.mp4", "--model", model, "--whole-image", "--coco", "--out-dir", "out"
+    assert run(*command) == 0
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    Path("a.mp4").write_text("")
+    refusal(capsys, *command)
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+    save_videos("a.mp4", frames=4)
+    assert "poses.partial.jsonl" in refusal(
+        capsys, *command[:2], placed("empty.mp4").touch() or "empty.mp4", *command[2:]
+    )
+    assert [len(read_lines(f"out/{name}.jsonl")) for name in ("poses", "poses.partial")] == [30, 4]
+    assert run(*command) == 0
+    assert (len(read_lines("out/poses.jsonl")), set(Path("out").iterdir())) == (4, set(before))
+
+
+def test_our_results_serve_as_boxes(model):
+    save_videos("a.mp4", frames=5)
+    assert run("pose", "a.mp4", "--model", model, "--whole-image", "--coco", "--out-dir", "one") == 0
+    results = PoseEstimator(model)("a.mp4", boxes="one/coco_results.json")
+    assert [len(result.people) for result in results] == [1] * 5

@@ -13,6 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import gesture_card, pose_card, python, random_model, relative_error
 
+from mmgp.errors import UserError
 from mmgp.export.pytorch import torch_module
 from mmgp.models.model_file import write_model_file
 from mmgp.runtime.engine import PoseEngine
@@ -35,6 +36,7 @@ architectures = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.tuples(sides, sides), st.integers(1, 21), architectures)
 @example((192, 256), 17, {})
@@ -71,6 +73,8 @@ def test_gesture(architecture, shape):
 @pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])
 @pytest.mark.parametrize("frames", [1, 3, 6, 30])
 def test_lite_shifts_clips_of_any_length(runtime, frames):
+    if not find_spec(runtime):
+        pytest.skip(f"{runtime} is not installed")
     model = random_model(gesture_card((frames, 33, 40), trunk="lite"))
     batch, expected = batch_and_reference(model, 2)
     assert relative_error(run_model(model, runtime, 1)(batch), expected) < 1e-4
@@ -81,6 +85,7 @@ def model():
     return random_model(pose_card((96, 128)))
 
 
+@pytest.mark.slow
 def test_threads_give_the_same_bits(model):
     batch = batch_and_reference(model, 7)[0]
     alone, shared = run_model(model, "engine", 1)(batch), run_model(model, "engine", 3)
@@ -98,6 +103,7 @@ def test_openvino_in_float32_and_without_telemetry(model):
     assert not any(module for name, module in sys.modules.items() if name.startswith("openvino_telemetry"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cpu", "features", "lanes"), [("generic", "", 4), ("haswell", "+avx,+avx2,+fma", 8)])
 def test_the_engine_on_narrower_cpus(model, cpu, features, lanes):
     from mmgp.runtime.simd import LANES
@@ -113,3 +119,52 @@ def test_the_engine_on_narrower_cpus(model, cpu, features, lanes):
     )
     assert int(python("-c", code, env=os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features})) == lanes
     assert relative_error(np.load("out.npy"), expected) < 1e-4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["engine", "onnxruntime"])
+def test_a_forked_child_still_gets_results(model, runtime):
+    write_model_file("a.mmgp", model)
+    code = (
+        "import os, signal, numpy as np, mmgp.runtime.loading as loading\n"
+        f"run, batch = loading.load_network('a.mmgp', 'pose', {runtime!r}, 2).run, np.ones((4, 3, 128, "
+        "96), np.float32)\n"
+        "expected = run(batch)\n"
+        "if not os.fork(): signal.alarm(60); os._exit(int(not np.allclose(run(batch), expected, atol=1e-5)))\n"
+        "print(os.wait()[1])"
+    )
+    assert python("-c", code) == "0\n"
+
+
+@pytest.mark.parametrize("fault", [None, "no kernels", "wrong values"])
+def test_a_gpu_is_used_only_after_it_has_agreed_with_the_cpu(monkeypatch, capsys, fault):
+    model = random_model(gesture_card(trunk="lite"))
+    on_cpu = run_model(model, "onnxruntime", 1)
+
+    def on_gpu(batch):
+        if fault == "no kernels":
+            raise RuntimeError("CUDA error: no kernel image is available")
+        return on_cpu(batch) * (1.2 if fault else 1.001)
+
+    monkeypatch.setattr("mmgp.runtime.runtimes.has_cuda", lambda: True)
+    monkeypatch.setattr("mmgp.runtime.runtimes.run_on_cuda", lambda _: on_gpu)
+    assert (run_model(model, "auto", 1) is on_gpu, "Using the CPU" in capsys.readouterr().err) == (
+        not fault,
+        bool(fault),
+    )
+    if fault:
+        with pytest.raises(UserError, match="GPU"):
+            run_model(model, "cuda", 1)
+
+
+def test_kernels_compile_where_nothing_can_be_cached_and_their_cache_follows_simd(monkeypatch, tmp_path):
+    from mmgp.runtime import jit
+
+    def compiled():
+        return jit.compiled_and_cached(lambda x: x + 1)
+
+    before = compiled().py_func.__qualname__
+    (edited := tmp_path / "simd.py").write_text("edited")
+    monkeypatch.setattr(jit, "_SIMD_SOURCE", edited)
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])  # as without a writable folder
+    assert (compiled()(1), compiled().py_func.__qualname__ != before) == (2, True)

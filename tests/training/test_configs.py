@@ -9,7 +9,7 @@ from mmengine.registry import MODELS, DefaultScope
 from support import POSE, ROOT, printed_json, python, read_json, refusal
 
 from mmgp.training.complexity import count
-from mmgp.training.configs import load_config, set_epochs, shipped_configs
+from mmgp.training.configs import load_config, shipped_configs
 
 # The paper's parameters, in millions.
 PAPER = {
@@ -52,11 +52,6 @@ def test_macs_of_the_stock_network_are_mmengines():
     )
 
 
-def test_epochs_move_the_schedule():
-    set_epochs(cfg := load_config(POSE), 21)
-    assert (cfg.train_cfg.max_epochs, cfg.param_scheduler[0].milestones) == (21, [16, 19])
-
-
 def test_data_root_moves_a_stock_configs_paths_too(tmp_path):
     from mmgp.benchmark.peers import peer_config
 
@@ -77,8 +72,9 @@ def test_the_model_index_names_real_configs():
     assert all(ROOT / model["Config"] == shipped_configs()[model["Name"]] for model in models)
 
 
+@pytest.mark.slow
 def test_the_wheel_has_every_module_and_config():
-    for name in "mmgp", "configs":
+    for name in "mmgp", "configs", "requirements":
         shutil.copytree(ROOT / name, f"source/{name}", ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "setup.py", "README.md":
         shutil.copy(ROOT / name, "source")
@@ -96,6 +92,7 @@ def upstream_tool(package, name):
     return Path(__import__(package).__file__).parent / ".mim/tools" / name
 
 
+@pytest.mark.slow
 def test_mmposes_own_scripts(figures):
     Path("data").mkdir()
     Path("data/coco").symlink_to(figures)
@@ -113,6 +110,7 @@ def test_mmposes_own_scripts(figures):
     assert "gt_boxes/flip/coco/AP" in read_json("scores.json")
 
 
+@pytest.mark.slow
 def test_mmaction2s_own_scripts(clips):
     Path("small.py").write_text(
         f"_base_ = {str(ROOT / 'configs/c3d_cbam_lstm_lite_jester27.py')!r}\n"

@@ -10,6 +10,7 @@ import pytest
 import torch
 from support import GESTURE, POSE, ROOT, read_json, run, small_gesture, small_pose
 
+pytestmark = pytest.mark.slow
 SAVE_EACH_RANK = """
 import torch
 from mmengine.hooks import Hook

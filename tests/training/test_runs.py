@@ -10,10 +10,27 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import GESTURE, POSE, read_json, refusal, run, small_gesture, small_pose
+from bare_data import save_classes, save_coco, save_videos
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+from support import (
+    CUSTOM_POSE,
+    GESTURE,
+    NO_WORKERS,
+    POSE,
+    read_json,
+    read_lines,
+    refusal,
+    run,
+    small_gesture,
+    small_pose,
+)
 
 from mmgp.hooks.weights import weights_of
+from mmgp.predict.estimator import PoseEstimator
 from mmgp.upstream.checkpoints import load_from_local
+
+pytestmark = pytest.mark.slow
 
 
 def same_weights(first, second):
@@ -128,9 +145,88 @@ def test_mixed_precision_starts_from_the_same_loss(config, figures, clips):
     assert mixed == pytest.approx(plain, rel=0.1)
 
 
-def test_denormals_are_flushed_only_while_training():
-    from mmgp.hooks.tuning import denormals_as_zero
+def test_denormals_are_flushed_only_while_training(train, monkeypatch):
+    def denormal():
+        return (torch.tensor(1e-30) * 1e-10).item()
 
-    with denormals_as_zero():
-        inside = (torch.tensor(1e-30) * 1e-10).item()
-    assert inside == 0 < (torch.tensor(1e-30) * 1e-10).item()
+    real, in_steps = torch.nn.functional.cross_entropy, set()
+    monkeypatch.setattr(torch.nn.functional, "cross_entropy", lambda *a, **k: in_steps.add(denormal()) or real(*a, **k))
+    assert run(*train()) == 0
+    assert (in_steps, denormal() > 0) == ({0}, True)
+
+
+def logged_rates(folder):
+    lines = [line for path in Path(folder).rglob("scalars.json") for line in read_lines(path) if "lr" in line]
+    return {line["epoch"]: line["lr"] for line in lines}
+
+
+@pytest.mark.parametrize(
+    "change", ["optim_wrapper.optimizer.lr=0.0005", "train_dataloader.batch_size=8", "resume=False"]
+)
+def test_a_changed_run_goes_on_as_one_that_had_been_so_from_the_start(clips, change):
+    assert run("train", GESTURE, "--epochs", 2, *small_gesture(clips, "run")) == 0
+    assert run("train", GESTURE, "--epochs", 5, "--resume", *small_gesture(clips, "run", change)) == 0
+    assert run("train", GESTURE, "--epochs", 5, *small_gesture(clips, "fresh", change)) == 0
+    resumed, fresh = logged_rates("run"), logged_rates("fresh")
+    assert [resumed[epoch] for epoch in (3, 4, 5)] == pytest.approx([fresh[epoch] for epoch in (3, 4, 5)])
+
+
+def test_a_run_keeps_its_length_and_makes_up_for_a_killed_validation(train, clips, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "mmgp.gesture.scoring.GestureMetric.compute_metrics", lambda *_: signal.default_int_handler(2, None)
+        )
+        assert run(*train()) == 130
+    assert run("train", GESTURE, "--resume", *small_gesture(clips, "run")) == 0
+    history = read_json("run/history.json")
+    assert (len(history), {"train/loss", "val/acc/top1"} <= history[-1].keys()) == (3, True)
+    assert capsys.readouterr().out.splitlines()[-1].endswith("best_acc_top1_epoch_3.pth")
+
+
+def test_the_split_stays_when_clips_are_added_and_also_in_an_export():
+    def scored():
+        return {line.partition(";")[0] for line in Path("run/val_predictions.csv").read_text().splitlines()}
+
+    save_classes("data", each=5)
+    assert run("train", GESTURE, "--epochs", 1, *small_gesture("data", "run")) == 0
+    val = scored()
+    save_videos(*(f"data/{name}/new_{number}.mp4" for name in ("wave", "clap") for number in range(15)))
+    assert run("train", GESTURE, "--epochs", 2, "--resume", *small_gesture("data", "run")) == 0
+    assert (len(val), scored()) == (2, val)
+    assert run("export", "run/epoch_2.pth", "-o", "a.onnx") == 0
+    Path("run/val_predictions.csv").unlink()
+    assert run("test", GESTURE, "a.onnx", *small_gesture("data", "run")) == 0
+    assert scored() == val
+
+
+def test_a_small_dataset_gets_enough_steps_and_a_short_report(capsys):
+    save_classes("data", each=2)
+    assert (
+        run("train", GESTURE, "--epochs", 2, "--data-root", "data", "--cfg-options", "clip_shape=8,32,32", *NO_WORKERS)
+        == 0
+    )
+    output = capsys.readouterr().out
+    assert all(part in output for part in ("Layout: class-folders", "2 of 4 files are held out", "16 steps in all"))
+    assert len(output.splitlines()) < 20
+
+
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    names=st.lists(st.text(max_size=6), min_size=1, max_size=4),
+    links=st.lists(st.lists(st.integers(0, 5), min_size=2, max_size=2), max_size=2),
+    pictures=st.integers(2, 4),
+)
+@example(names=["a"], links=[], pictures=2)
+def test_every_checkpoint_opens(tmp_path_factory, names, links, pictures):
+    folder = tmp_path_factory.mktemp("odd")
+    save_coco(
+        folder / "data/a.json", pictures, names, change=lambda content: content["categories"][0].update(skeleton=links)
+    )
+    assert run("train", CUSTOM_POSE, "--epochs", 1, *small_pose(folder / "data", folder / "run")) == 0
+    assert len(PoseEstimator(folder / "run/epoch_1.pth").card.keypoints) == len(names)
+
+
+def test_a_checkpoint_that_would_not_open_stops_the_run_at_once(train, capsys, monkeypatch):
+    monkeypatch.setattr("mmgp.hooks.checkpointing._as_plain_data", lambda meta: meta | {"odd": range(3)})
+    assert "has just saved does not open" in refusal(capsys, *train())
+    assert not Path("run/epoch_2.pth").exists()

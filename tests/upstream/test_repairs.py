@@ -84,3 +84,20 @@ def test_cut_off_and_foreign_files_get_one_line():
         Path("b.pth").write_bytes(content)
         with pytest.raises(UserError, match=r"^b\.pth: not a checkpoint[^\n]*$"):
             CheckpointLoader.load_checkpoint("b.pth")
+
+
+def test_an_extension_for_another_torch_is_replaced_and_named(monkeypatch):
+    def fail(name):
+        raise ImportError("undefined symbol")
+
+    monkeypatch.setitem(sys.modules, "mmcv._ext", None)
+    with monkeypatch.context() as patch:
+        patch.setattr(imports.importlib, "import_module", fail)
+        imports.stand_in_for_mmcv_ops()
+    with pytest.raises(NotImplementedError, match="built for another PyTorch"):
+        sys.modules["mmcv._ext"].roi_align_forward()
+
+
+def test_an_empty_array_in_a_checkpoint_opens():
+    torch.save(WEIGHTS | {"meta": {"colours": np.zeros((0, 3), np.uint8)}}, "a.pth")
+    assert CheckpointLoader.load_checkpoint("a.pth")["meta"]["colours"].shape == (0, 3)

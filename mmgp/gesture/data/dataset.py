@@ -1,63 +1,47 @@
 """Gesture clips, from lists or from class folders, with no conversion step."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from mmaction.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from mmgp.errors import UserError
+from mmgp.errors import first_few
 from mmgp.files.tables import name_key
-from mmgp.gesture.data import folders, lists
 from mmgp.gesture.data.jester import mirror_labels
-from mmgp.gesture.data.listing import Listing
+from mmgp.gesture.data.layouts import read_layout
+from mmgp.gesture.data.listing import Clip
 from mmgp.media.clips import FRAME_FOLDER_FPS
-from mmgp.tasks.problems import Problem, refuse_fatal
+from mmgp.tasks.holdout import CLIPS, Item, held_out_count, rank, take_part
+from mmgp.tasks.reports import DataReport, Problem, ReportingDataset, refuse_fatal
 from mmgp.tasks.seeding import SeededSamples
-
-
-class Layout:
-    """Where the splits of a dataset are."""
-
-    def __init__(self, root: Path) -> None:
-        if not root.is_dir():
-            raise UserError(f"{root}: no such folder; give your dataset with --data-root")
-        self.root = root
-        self.lists = lists.find_lists(root)
-        self.splits = self.lists or folders.find_split_folders(root)
-
-    def source_of(self, split: str) -> str:
-        """What a dataset lacks is taken from what it has: test from val, and val from train."""
-        for candidate in ("test", "val", "train")[("test", "val", "train").index(split) :]:
-            if candidate in self.splits:
-                return candidate
-        raise UserError(f"{self.root}: has no {split} split")
-
-    def read(self, source: str, list_file: Path | None = None) -> Listing:
-        if not self.lists and not list_file:
-            return folders.read_class_folders(self.splits[source])
-        names = lists.read_class_names(self.lists["labels"]) if "labels" in self.lists else None
-        return lists.read_list(list_file or self.lists[source], names)
+from mmgp.tasks.splits import source_of
 
 
 @DATASETS.register_module()
-class GestureDataset(SeededSamples, BaseDataset):
-    """
+class GestureDataset(SeededSamples, ReportingDataset, BaseDataset):
+    """One split of a dataset in any of the layouts of docs/own-data.md.
+
+    A sample has the clip's `video_id` and `filename`, and if it is labelled its `label` and `mirror_label`.
+
     Args:
-        split: "train", "val" or "test".
-        classes: The names, in the model's order. By default they come from the train split.
-        per_class: Draw this many clips of each of `classes` from the train list, and split them 80:20.
+        split: "train", "val" or "test"; or "all", for data that has no splits.
+        classes: The names, in the model's order. By default they come from the data.
+        other_classes: Whether to "skip" or to "refuse" clips of classes that are not in `classes`.
+        per_class: Draw this many clips of each class from the train list, and split them 80:20.
         seed: Of that draw, and of the split of data that has none.
         symmetric: Classes that a mirror leaves unchanged, beside those that are known to be.
-        fps: The rate of frame folders, which gives a clip's length in seconds.
-        strict: Refuse data with a fatal problem. Either way, `problems` lists them.
+        flip_pairs: Pairs of classes that a mirror swaps. By default they come from the names.
+        fps: The frames a second of frame folders, which gives a clip's length in seconds.
+        strict: Refuse data with a fatal problem. Either way, `report` lists them.
+        layout: The layout's name, where the data fits two.
         ann_file: A list to read in place of the one that is found, relative to `data_root`.
+        other_lists: The same for the other splits, by name. The tools fill it in.
+        clip_folder: The folder of the clips, relative to `data_root`, in place of the one that is found.
+        held_out: Which files a trained model held out. The tools take it from the model's card.
     """
-
-    problems: tuple[Problem, ...] = ()
 
     def __init__(
         self,
@@ -65,79 +49,117 @@ class GestureDataset(SeededSamples, BaseDataset):
         split: str,
         *,
         classes: Sequence[str] | None = None,
+        other_classes: str = "skip",
         per_class: int | None = None,
         seed: int = 0,
         symmetric: Sequence[str] = (),
+        flip_pairs: Sequence[Sequence[str]] | None = None,
         fps: float = FRAME_FOLDER_FPS,
         strict: bool = True,
+        layout: str | None = None,
         ann_file: str | None = None,
+        other_lists: dict[str, str] | None = None,
+        clip_folder: str | None = None,
+        held_out: str | None = None,
         **stock: Any,
     ) -> None:
-        self.split, self.per_class, self.seed, self.symmetric, self.fps, self.strict = (
-            split,
-            per_class,
-            seed,
-            symmetric,
-            fps,
-            strict,
-        )
+        self.split = split
         self.classes = [str(name) for name in classes or []]
-        self.list_file = Path(data_root, ann_file) if ann_file else None
+        self.other_classes = other_classes
+        self.per_class = per_class
+        self.seed = seed
+        self.symmetric = symmetric
+        self.flip_pairs = flip_pairs
+        self.fps = fps
+        self.strict = strict
+        self.layout = layout
+        lists = {**(other_lists or {}), **({split.replace("all", "test"): ann_file} if ann_file else {})}
+        self.lists = {name: Path(data_root, path) for name, path in lists.items()}
+        self.clip_folder = Path(data_root, clip_folder) if clip_folder else None
+        self.held_out = held_out
         # Always test_mode: without it, BaseDataset swaps a sample that fails for another.
         super().__init__(data_root=data_root, ann_file="", data_prefix={}, **{**stock, "test_mode": True})
 
-    def _listing(self) -> Listing:
-        layout = Layout(Path(self.data_root))
-        source = self.split if self.list_file else layout.source_of("train" if self.per_class else self.split)
-        listing = layout.read(source, self.list_file)
+    def _of_our_classes(self, clips: list[Clip]) -> list[Clip]:
+        """With each label spelled as in `classes`."""
+        spelling = {name_key(name): name for name in self.classes}
+        if len(spelling) < len(self.classes):
+            self.report.problems.append(Problem(f"{self.report.source}: two classes differ only in case or spaces"))
+        ours = {label: spelling.get(name_key(label)) for label in {clip.label for clip in clips} if label is not None}
+        others = sorted(label for label, name in ours.items() if name is None)
+        if others and self.other_classes == "skip":
+            self.report.notes.append(f"Left out, as they are not in `classes`: {first_few(others, 5)}.")
+        else:
+            self.report.problems += [
+                Problem(f"{self.report.source}: unknown label {name!r}; the classes are {self.classes}")
+                for name in others
+            ]
+        return [
+            clip if clip.label is None else clip._replace(label=ours[clip.label])
+            for clip in clips
+            if clip.label is None or ours[clip.label]
+        ]
+
+    def _papers_draw(self, clips: list[Clip], count: int) -> list[Clip]:
+        by_class, kept = defaultdict(list), set()
+        for clip in clips:
+            by_class[clip.label].append(clip.id)
+        for label, ids in by_class.items():
+            drawn = sorted(ids, key=lambda name: rank(name, self.seed))[:count]
+            val_count = held_out_count(len(drawn))
+            kept.update(drawn[val_count:] if self.split == "train" else drawn[:val_count])
+            if len(drawn) < count:
+                message = f"{self.report.source}: {label!r} has {len(drawn)} clips, not {count}"
+                self.report.problems.append(Problem(message, fatal=False))
+        self.report.split = "train" if self.split == "train" else "val"
+        self.report.notes.append(f"{count} clips of each class are drawn from the train list, and split 80:20.")
+        return [clip for clip in clips if clip.id in kept]
+
+    def _clips(self) -> list[Clip]:
+        layout, listing = read_layout(Path(self.data_root), self.layout, self.lists, self.clip_folder)
+        name, part = source_of("train" if self.per_class else self.split, listing.splits, self.data_root)
+        split = listing.splits[name]
+        problems = listing.problems + split.problems
+        self.report = DataReport(layout, split.source, "all" if self.split == "all" else name, listing.notes, problems)
         if not self.classes:
-            self.classes = listing.classes if source == "train" else layout.read(layout.source_of("train")).classes
+            self.classes, self.other_classes = listing.classes, "refuse"
+        elif self.split == "train" and (
+            absent := [c for c in self.classes if name_key(c) not in map(name_key, listing.classes)]
+        ):
+            problems.append(
+                Problem(f"{split.source}: has no class {absent[0]!r}, only {first_few(listing.classes, 30)}")
+            )
+        clips = self._of_our_classes(split.clips)
         if self.per_class:
-            chosen = set(map(name_key, self.classes))
-            listing.clips = [clip for clip in listing.clips if name_key(clip.label or "") in chosen]
-        if source == "train" and (self.per_class or (not self.list_file and layout.source_of("val") == "train")):
-            listing.draw("train" if self.split == "train" else "val", self.seed, self.per_class)
-        self.listed = bool(layout.lists or self.list_file)
-        if self.listed:
-            lists.locate_clips(listing, layout.root, source)
-        return listing
+            return self._papers_draw(clips, self.per_class)
+        if part and any(clip.label for clip in clips):
+            items = [Item(clip.id, clip.label, clip.path) for clip in clips]
+            kept = take_part(items, part, self.held_out, CLIPS, self.report, self.seed)
+            return [clip for position, clip in enumerate(clips) if position in kept]
+        if part == "test":  # clips without labels, which can only be predicted
+            self.report.split = "test"
+        return clips
+
+    def _class_problems(self, counts: Counter[str | None]) -> list[Problem]:
+        source, filled = self.report.source, [name for name in self.classes if counts[name]]
+        if self.split == "train" and len(filled) < 2:
+            return [Problem(f"{source}: training needs clips of two or more classes, but found {filled or 'none'}")]
+        if not counts or (not filled and self.split == "val"):
+            return [Problem(f"{source}: has no labelled clips for the {self.split} split")]
+        return [
+            Problem(f"{source}: the class {name!r} is empty in the {self.report.split} split", fatal=False)
+            for name in self.classes
+            if filled and name not in filled
+        ]
 
     def load_data_list(self) -> list[dict]:
-        listing = self._listing()
-        self.source, problems = listing.source, listing.problems
-        index = {name_key(name): label for label, name in enumerate(self.classes)}
-        counts = Counter(clip.label for clip in listing.clips)
-        labels = {name: index.get(name_key(name)) for name in counts if name is not None}
-        if len(index) < len(self.classes):
-            problems.append(Problem(f"{self.source}: two classes have the same name, but for case or spaces"))
-        problems += [
-            Problem(f"{self.source}: unknown label {name!r}; the classes are {self.classes}")
-            for name, label in labels.items()
-            if label is None
-        ]
-        if not counts or (not labels and self.split != "test"):
-            problems.append(
-                Problem(f"{self.source}: no labelled clips: it needs lists, or one folder of clips for each class")
-            )
-        elif labels:
-            problems += [
-                Problem(f"{self.source}: the class {name!r} is empty in the {self.split} split", fatal=False)
-                for label, name in enumerate(self.classes)
-                if label not in labels.values()
-            ]
-        self.problems, self._metainfo["classes"] = tuple(problems), self.classes
+        clips = self._clips()
+        list_name, problems = Path(self.report.source).name, self.report.problems
+        problems += [Problem(f"{clip.path}: missing, but {list_name} lists it") for clip in clips if clip.missing]
+        problems += self._class_problems(Counter(clip.label for clip in clips))
         if self.strict:
             refuse_fatal(problems)
-        mirrored = mirror_labels(self.classes, self.symmetric)
-        return [
-            {"video_id": clip.id, "filename": clip.path}
-            | (
-                {}
-                if (label := labels.get(clip.label or "")) is None
-                else {"label": label, "mirror_label": mirrored[label]}
-            )
-            for clip in listing.clips
-        ]
-
-    def _serialize_data(self) -> tuple[np.ndarray, np.ndarray]:
-        return super()._serialize_data() if self.data_list else (np.zeros(0, np.uint8), np.zeros(0, np.int64))
+        self._metainfo["classes"] = self.classes
+        self.mirror_labels = mirror_labels(self.classes, self.symmetric, self.flip_pairs)
+        labels = {name: {"label": i, "mirror_label": self.mirror_labels[i]} for i, name in enumerate(self.classes)}
+        return [{"video_id": clip.id, "filename": clip.path, **labels.get(clip.label or "", {})} for clip in clips]

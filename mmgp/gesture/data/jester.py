@@ -1,8 +1,10 @@
 """Jester's classes (Materzynska et al., 2019), and what a mirror does to a class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from mmgp.codecs.mirror import has_side, partners, words
+from mmgp.codecs.mirror import class_partners, has_side, stated_partners, words
+from mmgp.errors import UserError, first_few
+from mmgp.files.tables import name_key
 
 # In the official order, to which MMAction2's lists refer.
 CLASSES = (
@@ -15,10 +17,23 @@ CLASSES = (
 )  # fmt: skip
 
 
-def mirror_labels(classes: Sequence[str], symmetric: Sequence[str] = ()) -> list[int | None]:
+def has_all(names: Iterable[str]) -> bool:
+    """Whether these are Jester's classes, of which a dataset may well use only some."""
+    return list(names) == list(CLASSES)
+
+
+def mirror_labels(
+    classes: Sequence[str], symmetric: Sequence[str] = (), flip_pairs: Sequence[Sequence[str]] | None = None
+) -> list[int | None]:
     """Each class's label in a mirror: its partner, itself if it is known to be symmetric, or None."""
-    known = {words(name) for name in (*symmetric, *(name for name in CLASSES if not has_side(name)))}
+    partners = dict(enumerate(class_partners(classes))) if flip_pairs is None else stated_partners(classes, flip_pairs)
+    stated = set(map(name_key, symmetric))
+    if unknown := stated - set(map(name_key, classes)):
+        raise UserError(f"symmetric: {min(unknown)!r} is not one of the classes {first_few(list(classes), 30)}")
+    known = {words(name) for name in CLASSES if not has_side(name)}
     return [
-        label if partner is None and words(name) in known else partner
-        for label, (name, partner) in enumerate(zip(classes, partners(classes), strict=True))
+        label
+        if name_key(name) in stated or (words(name) in known and partners.get(label) is None)
+        else partners.get(label)
+        for label, name in enumerate(classes)
     ]

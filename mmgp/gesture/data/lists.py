@@ -1,161 +1,178 @@
-"""Lists of clips: Jester's first release, Qualcomm's, Kaggle's and MMAction2's."""
+"""Layouts with lists. Each is known by its files' names, and by rows that name clips which are there."""
 
 import os
 import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from mmgp.errors import UserError
-from mmgp.files.paths import is_hidden
-from mmgp.files.tables import Row, name_key, read_rows
-from mmgp.gesture.data import jester
-from mmgp.gesture.data.listing import Clip, Listing
+from mmgp.files.tables import Row, read_rows
+from mmgp.gesture.data.class_names import looks_like_class_names
+from mmgp.gesture.data.labelling import labelled_listing
+from mmgp.gesture.data.listing import Listing
+from mmgp.gesture.data.locating import Tree
+from mmgp.gesture.data.rows import (
+    Entry,
+    has_label_column,
+    header_position,
+    indexed_entries,
+    is_indexed,
+    table_entries,
+    ucf101_entries,
+)
+from mmgp.media.clips import image_files
 from mmgp.media.video import VIDEO_SUFFIXES
-from mmgp.tasks.problems import Problem
+from mmgp.tasks.splits import SPLITS, prefix_and_split, split_in_path
 
-_KIND = re.compile(r"(?<![a-z])(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)|(labels))(?![a-z])")
-_ID_COLUMNS, _LABEL_COLUMNS = ("video id", "id", "clip", "video"), ("label", "class", "gesture")
-_MOST_FOLDERS = 64  # more than this are clips, not places to look
+Parser = Callable[[list[Row], Path], list[Entry]]
 
-
-def _folders(parent: Path) -> list[Path]:
-    entries = [entry for entry in os.scandir(parent) if not entry.name.isdigit() and not is_hidden(entry.name)]
-    folders = sorted(Path(entry.path) for entry in entries if entry.is_dir())
-    return folders if len(folders) <= _MOST_FOLDERS else []
+_UCF101_LIST = re.compile(r"(train|test)list0\d\.txt", re.IGNORECASE)
+# Results of a model, and HMDB51's files for each class, whose numbers are not labels.
+_NOT_LISTS = re.compile(r"predict|preds|result|output|submission|._test_split\d$")
+_TABLE_NAMES = ("labels", "clips", "videos", "annotations", "data", "dataset", "metadata")
 
 
-def _places(root: Path) -> list[Path]:
-    near = _folders(root)
-    return [root, *near, *(far for folder in near for far in _folders(folder))]
+class ListFinder:
+    """`stated` holds the lists that the user named, by split. `layout_is_stated` silences doubts about the layout."""
 
+    def __init__(self, tree: Tree, stated: dict[str, Path], layout_is_stated: bool) -> None:
+        self.tree = tree
+        self.stated = stated
+        self.layout_is_stated = layout_is_stated
+        self.tables = [path for path in tree.tables() if not _NOT_LISTS.search(path.stem.lower())]
+        self._rows: dict[Path, list[Row]] = {}
 
-def find_lists(root: Path) -> dict[str, Path]:
-    """By kind: train, val, test and labels. Names are better than indices, and answers better than none."""
-    found: list[tuple[str, Path]] = []
-    for place in _places(root):
-        for name in sorted(name for name in os.listdir(place) if name.lower().endswith((".csv", ".tsv", ".txt"))):
-            if not is_hidden(name) and (kinds := ["".join(match) for match in _KIND.findall(name.lower())]):
-                found.append((min(kinds, key=lambda kind: kind == "labels"), place / name))
-    found.sort(
-        key=lambda entry: (entry[1].suffix == ".txt", "answers" not in entry[1].name, "_videos" in entry[1].name)
-    )
-    home = next((path.parent for kind, path in found if kind == "train"), None)
-    found.sort(key=lambda entry: entry[1].parent != home)
-    lists = dict(reversed(found))
-    for kind, path in found:
-        best = lists[kind]
-        if (
-            path != best
-            and (path.parent, path.suffix) == (best.parent, best.suffix)
-            and kind != "test"
-            and "_videos" not in path.name
-        ):
-            raise UserError(f"{path.parent}: both {best.name} and {path.name} could be the {kind} list; move one away")
-    return lists if lists.keys() - {"labels"} else {}
+    def rows(self, path: Path) -> list[Row]:
+        if path not in self._rows:
+            self._rows[path] = read_rows(path)
+        return self._rows[path]
 
+    def names_clips(self, path: Path) -> bool:
+        """Whether a first cell, or any cell with a video's suffix, is a clip that is there."""
+        try:
+            rows = [cells for _, cells in self.rows(path)[:50]]
+        except UserError:
+            return False
+        videos = [cell for cells in rows for cell in cells if Path(cell).suffix.lower() in VIDEO_SUFFIXES]
+        firsts = [re.sub(r"( -?\d+)+$", "", cells[0]) for cells in rows if cells[0]]
+        return self.tree.holds_any(videos + [name for name in firsts if not self._is_class_folder(name)])
 
-def read_class_names(path: Path) -> list[str]:
-    """One name a line, perhaps with an index beside it."""
-    names = [max(cells, key=lambda cell: (bool(cell), not cell.isdigit())) for _, cells in read_rows(path)]
-    names = names[1:] if names and name_key(names[0]) in (*_LABEL_COLUMNS, "labels", "name") else names
-    if repeated := [name for name, count in Counter(map(name_key, names)).items() if count > 1]:
-        raise UserError(f"{path}: lists {repeated[0]!r} twice")
-    return names
+    def _is_class_folder(self, name: str) -> bool:
+        folders = (place / name for place in self.tree.places if os.path.isdir(place / name))
+        return any(not image_files(folder) for folder in folders)
 
+    def _preferred(self, paths: list[Path], split: str, home: Path | None) -> Path:
+        """Answers before none, the train list's folder before others, frames before videos, the first of three
+        splits.
+        """
 
-def _header(cells: list[str]) -> tuple[int, int | None] | None:
-    names = [name_key(cell.replace("_", " ")) for cell in cells]
-    clip, label = (
-        next((names.index(name) for name in known if name in names), None) for known in (_ID_COLUMNS, _LABEL_COLUMNS)
-    )
-    return None if clip is None else (clip, label)
+        def demerit(path: Path) -> tuple:
+            later_fold = bool(re.search(r"(split_?|list0)[2-9]", path.stem.lower()))
+            return "answers" not in path.stem, path.parent != home, "_videos" in path.stem, later_fold
 
+        best, *others = sorted(paths, key=demerit)
+        for other in others:
+            if demerit(other) == demerit(best) and self.rows(other) != self.rows(best):
+                raise UserError(f"{self.tree.root}: both {best} and {other} could be the {split} list; move one away")
+        return best
 
-def _named_rows(rows: list[Row], path: Path) -> list[tuple[int, str, str]]:
-    start, columns = next(
-        ((i + 1, found) for i, (_, cells) in enumerate(rows[:10]) if (found := _header(cells))), (0, None)
-    )
-    width = len(rows[0][1])
-    if columns is None and width > 2:
-        raise UserError(f"{path}: has {width} columns but no header that names `video_id` and `label`")
-    if columns and columns[1] is None and width == 2:
-        columns = columns[0], 1 - columns[0]
-    clip, label = columns or (0, 1 if width == 2 else None)
-    return [
-        (line, cells[clip], "" if label is None else cells[label])
-        for line, cells in rows[start:]
-        if not start or cells != rows[start - 1][1]  # joined files repeat their header
-    ]
+    def _by_split(self, fits: Callable[[Path], bool]) -> dict[str, Path]:
+        """One list for each split. The others have to be named like the train list."""
+        named = [(path, *found) for path in self.tables if (found := prefix_and_split(path.stem))]
+        named = [entry for entry in named if entry[0] not in self.stated.values() and entry[2] not in self.stated]
+        chosen, prefixes = {split: path for split, path in self.stated.items() if fits(path)}, None
+        if self.stated and not chosen:
+            return {}
+        for split in SPLITS:
+            home = chosen["train"].parent if "train" in chosen else None
+            paths = {
+                path: prefix
+                for path, prefix, own in named
+                if own == split and (prefixes is None or prefix in prefixes) and fits(path)
+            }
+            if paths:
+                chosen[split] = self._preferred(
+                    [path for path in paths if self.names_clips(path)] or [*paths], split, home
+                )
+                prefixes = prefixes or {"", paths[chosen[split]]}
+        return chosen
 
+    def _names_file(self, home: Path) -> Path | None:
+        paths = [path for path in self.tables if looks_like_class_names(path) and not self._lists_videos(path)]
+        return self._preferred(paths, "class", home) if paths else None
 
-def _indexed_rows(rows: list[Row], path: Path, classes: list[str]) -> list[tuple[int, str, str]]:
-    """MMAction2's: `folder frames index`, `video index`, and either without the index for a test list."""
-    if not classes:
-        raise UserError(f"{path}: gives labels as numbers, which needs a labels file with the names, one a line")
-    found = []
-    for line, (text, *_) in rows:
-        match = re.fullmatch(r"(.+\.\w{2,4})(?: (-?\d+))?", text) or re.fullmatch(r"(.+?) \d+(?: (-?\d+))?", text)
-        if match is None or (match[2] and not 0 <= int(match[2]) < len(classes)):
-            raise UserError(f"{path}: line {line}: expected `folder frames index`, with an index below {len(classes)}")
-        found.append((line, match[1], classes[int(match[2])] if match[2] else ""))
-    return found
+    def _lists_videos(self, path: Path) -> bool:
+        cells = (cell for _, cells in self.rows(path)[:20] for cell in cells)
+        return any(Path(cell).suffix.lower() in VIDEO_SUFFIXES for cell in cells)
 
+    def _read(self, files: dict[str, Path], parse: Parser, names_file: Path | None = None) -> Listing | None:
+        try:
+            lists = {split: (path, parse(self.rows(path), path)) for split, path in files.items()}
+            if not lists:
+                return None
+            names_file = names_file or self._names_file(next(iter(files.values())).parent)
+            return labelled_listing(self.tree, lists, names_file, parse is not table_entries, self.layout_is_stated)
+        except UserError:
+            if self.stated or self.layout_is_stated or any(map(self.names_clips, files.values())):
+                raise
+            return None  # a table of something else, such as videos to download
 
-def read_list(path: Path, classes: list[str] | None = None) -> Listing:
-    """`classes` are the names of the labels file, if there is one. Any other label is a problem."""
-    rows = read_rows(path)
-    if not rows:
-        raise UserError(f"{path}: lists no clips")
-    if len(rows[0][1]) == 1 and 2 * sum(bool(re.search(r" -?\d+$", cells[0])) for _, cells in rows) > len(rows):
-        from_file, classes = bool(classes), classes or (list(jester.CLASSES) if "jester" in path.name.lower() else [])
-        entries = _indexed_rows(rows, path, classes)
-        # One line too many at the top of the labels file would rename every class.
-        if from_file and "train" in path.name.lower() and all(label != classes[-1] for _, _, label in entries):
-            raise UserError(
-                f"{path}: never uses index {len(classes) - 1}, {classes[-1]!r}. The labels file must hold one line "
-                f"for each index and no title; it starts with {classes[0]!r}"
+    def _is_mmaction2s(self, path: Path) -> bool:
+        return not _UCF101_LIST.fullmatch(path.name) and bool(self.rows(path)) and is_indexed(self.rows(path))
+
+    def _is_bare(self, path: Path) -> bool:
+        """A list of clips without labels fits either layout."""
+        return bool(self.rows(path)) and len(self.rows(path)[0][1]) == 1 and not is_indexed(self.rows(path))
+
+    def csv_lists(self) -> Listing | None:
+        files = self._by_split(
+            lambda path: (
+                not _UCF101_LIST.fullmatch(path.name) and bool(self.rows(path)) and not self._is_mmaction2s(path)
             )
-    else:
-        entries = _named_rows(rows, path)
-    spellings = Counter(label for _, _, label in entries if label)
-    names = {name_key(name): name for name in classes or [name for name, _ in reversed(spellings.most_common())]}
-    if not classes and names.keys() <= (official := {name_key(name): name for name in jester.CLASSES}).keys():
-        names = {key: name for key, name in official.items() if key in names}
-    elif not classes:
-        names = dict(sorted(names.items()))
-    listing, seen = Listing(str(path), classes=list(names.values())), set()
-    spelled = {label: names.get(name_key(label)) for label in spellings}
-    for line, clip, label in entries:
-        clip = clip[:-2] if clip.endswith(".0") and clip[:-2].isdigit() else clip.replace("\\", "/")
-        if spellings and not spelled.get(label):
-            listing.problems.append(
-                Problem(f"{path}: line {line}: " + (f"unknown label {label!r}" if label else "no label"))
-            )
-        elif not clip or clip in seen:
-            listing.problems.append(Problem(f"{path}: line {line}: " + (f"duplicate id {clip}" if clip else "no id")))
+        )
+        if all(map(self._is_bare, files.values())) and self._by_split(self._is_mmaction2s):
+            return None
+        return self._read(files, table_entries)
+
+    def mmaction2_lists(self) -> Listing | None:
+        if not (files := self._by_split(self._is_mmaction2s)):
+            return None
+        bare = self._by_split(
+            lambda path: self._is_bare(path) and self._lists_videos(path) and "list0" not in path.name
+        )
+        return self._read(bare | files, indexed_entries)
+
+    def ucf101_lists(self) -> Listing | None:
+        files = self._by_split(lambda path: bool(_UCF101_LIST.fullmatch(path.name)))
+        names_file = next((path for path in self.tables if path.name.lower() == "classind.txt"), None)
+        return self._read(files, ucf101_entries, names_file) if names_file else None
+
+    def _is_clip_table(self, path: Path) -> bool:
+        if split_in_path(path.name) or not self.names_clips(path):
+            return False
+        rows = self.rows(path)
+        if (at := header_position(rows)) is None:
+            has_labels = len(rows[0][1]) == 2 and path.stem.lower() in _TABLE_NAMES
         else:
-            listing.clips.append(Clip(clip, spelled.get(label)))
-        seen.add(clip)
-    return listing
+            has_labels = has_label_column(rows[at][1])
+        if not has_labels:
+            return False
+        # The indices in a file of class names may happen to be clips' ids, but no name in it repeats.
+        labels = [entry.label for entry in table_entries(rows, path) if entry.label]
+        return self._lists_videos(path) or len(set(labels)) < len(labels)
 
-
-def _entries(folder: Path) -> dict[str, str]:
-    """What an id can name: a folder, or a video with or without its suffix."""
-    names = os.listdir(folder)
-    videos = {stem: stem + suffix for stem, suffix in map(os.path.splitext, names) if suffix.lower() in VIDEO_SUFFIXES}
-    return videos | {name: name for name in names}
-
-
-def locate_clips(listing: Listing, root: Path, split: str) -> None:
-    """Give each clip its path, in the folder that holds most of them."""
-    wanted = {clip.id.partition("/")[0] for clip in listing.clips}
-    folder, entries = max(
-        ((place, _entries(place)) for place in _places(root)),
-        key=lambda found: (len(wanted & found[1].keys()), found[0].name.lower().startswith(split)),
-    )
-    listing.clips = [clip._replace(path=os.path.join(folder, entries.get(clip.id, clip.id))) for clip in listing.clips]
-    listing.problems += [
-        Problem(f"{clip.path}: missing, but {Path(listing.source).name} lists it")
-        for clip in listing.clips
-        if clip.id not in entries and not os.path.exists(clip.path)
-    ]
+    def clip_table(self) -> Listing | None:
+        if self.stated or not (paths := list(filter(self._is_clip_table, self.tables))):
+            return None
+        path = self._preferred(paths, "only", None)
+        entries: dict[str, list[Entry]] = defaultdict(list)
+        rows = table_entries(self.rows(path), path)
+        has_splits = any(entry.split for entry in rows)
+        for entry in rows:
+            if not (split := split_in_path(entry.split) if has_splits else "train"):
+                raise UserError(f"{path}: line {entry.line}: the split {entry.split!r} is not train, val or test")
+            entries[split].append(entry)
+        self.tables = [table for table in self.tables if table != path]  # it may be called labels.csv
+        lists = {split: (path, own) for split, own in entries.items()}
+        return labelled_listing(self.tree, lists, self._names_file(path.parent), False, self.layout_is_stated)

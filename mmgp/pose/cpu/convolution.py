@@ -9,7 +9,7 @@ from mmgp.runtime.simd import LANES, accumulate, lane_sum, load, splat, store
 
 
 @kernel
-def depthwise(x: Floats, weight: Floats, out: Floats, stride: int) -> None:
+def depthwise(x: Floats, weight: Floats, out: Floats) -> None:
     """`weight` is (k, k, C); the padding is k // 2."""
     batch, height, width, channels = x.shape
     size, pad = len(weight), len(weight) // 2
@@ -17,9 +17,9 @@ def depthwise(x: Floats, weight: Floats, out: Floats, stride: int) -> None:
     for index in prange(batch):
         b = np.int64(index)
         for row in range(rows):
-            top = row * stride - pad
+            top = row - pad
             for column in range(columns):
-                left = column * stride - pad
+                left = column - pad
                 for c in range(0, channels, LANES):
                     n = channels - c
                     total = splat(0.0)
@@ -31,9 +31,7 @@ def depthwise(x: Floats, weight: Floats, out: Floats, stride: int) -> None:
 
 
 @kernel
-def depthwise_backward(
-    x: Floats, weight: Floats, grad: Floats, grad_x: Floats, grad_weight: Floats, stride: int
-) -> None:
+def depthwise_backward(x: Floats, weight: Floats, grad: Floats, grad_x: Floats, grad_weight: Floats) -> None:
     """Adds to `grad_x`, and to `grad_weight`, which has one (k, k, C) entry a sample."""
     batch, height, width, channels = x.shape
     size, pad = len(weight), len(weight) // 2
@@ -41,11 +39,11 @@ def depthwise_backward(
     for index in prange(batch):
         b = np.int64(index)
         for row in range(rows):
-            top = row * stride - pad
+            top = row - pad
             for i in range(max(0, -top), min(size, height - top)):
                 for j in range(size):
-                    first = max(0, (pad - j + stride - 1) // stride)
-                    last = min(columns, (width - 1 + pad - j) // stride + 1)
+                    first = max(0, pad - j)
+                    last = min(columns, width + pad - j)
                     for c in range(0, channels, LANES):
                         n = channels - c
                         tap_at = (i * size + j) * channels + c
@@ -54,8 +52,8 @@ def depthwise_backward(
                         grad_at = (b * rows + row) * columns * channels + c
                         for column in range(first, last):
                             g = load(grad, grad_at + column * channels, n)
-                            total += g * load(x, x_at + column * stride * channels, n)
-                            accumulate(grad_x, x_at + column * stride * channels, g * tap, n)
+                            total += g * load(x, x_at + column * channels, n)
+                            accumulate(grad_x, x_at + column * channels, g * tap, n)
                         accumulate(grad_weight, b * weight.size + tap_at, total, n)
 
 

@@ -33,22 +33,19 @@ def _window_sums(x: Tensor, size: Sequence[int]) -> Tensor:
 
 class Depthwise(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, stride: int) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         taps = weight[:, 0].permute(1, 2, 0).contiguous()
-        out = _map(*x.shape[:2], *((side - 1) // stride + 1 for side in x.shape[2:]))
-        convolution.depthwise(*_pixels(x), *_arrays(taps), *_pixels(out), stride)
+        out = _map(*x.shape)
+        convolution.depthwise(*_pixels(x), *_arrays(taps), *_pixels(out))
         ctx.save_for_backward(x, taps)
-        ctx.stride = stride
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
         x, taps = ctx.saved_tensors
         grad_x, grad_taps = _map(*x.shape).zero_(), torch.zeros(len(x), *taps.shape)
-        convolution.depthwise_backward(
-            *_pixels(x), *_arrays(taps), *_pixels(grad, grad_x), *_arrays(grad_taps), ctx.stride
-        )
-        return grad_x, grad_taps.sum(0).permute(2, 0, 1).contiguous().unsqueeze(1), None
+        convolution.depthwise_backward(*_pixels(x), *_arrays(taps), *_pixels(grad, grad_x), *_arrays(grad_taps))
+        return grad_x, grad_taps.sum(0).permute(2, 0, 1).contiguous().unsqueeze(1)
 
 
 class PlanesToOne(Function):
@@ -83,19 +80,6 @@ class SoftmaxPool(Function):
             *_pixels(x), *_arrays(weight, shares), *_pixels(out, grad, grad_x), *_arrays(grad_weight)
         )
         return grad_x, grad_weight.sum(0), None
-
-
-class AveragePool(Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, size: Sequence[int]) -> Tensor:
-        ctx.shape, ctx.share = x.shape, size[0] * size[1] / (x.shape[2] * x.shape[3])
-        return _window_sums(x, size).mul_(ctx.share)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Any:
-        grad_x = _map(*ctx.shape).zero_()
-        gating.combine_windows(*_pixels(grad_x, grad * ctx.share, grad_x), False, 0.0)
-        return grad_x, None
 
 
 class MaxAndMean(Function):

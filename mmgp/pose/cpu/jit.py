@@ -1,11 +1,16 @@
 """How the training kernels are compiled. Each takes float32 (B, H, W, C) arrays and runs samples in parallel."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
 import torch
 
-kernel: Any = numba.njit(cache=True, parallel={"prange": True, "numpy": False, "setitem": False}, error_model="numpy")
+from mmgp.runtime.jit import compiled_and_cached
+
+
+def kernel(function: Callable[..., None]) -> Any:
+    return compiled_and_cached(function, parallel={"prange": True, "numpy": False, "setitem": False})
 
 
 def follow_torch_threads() -> None:

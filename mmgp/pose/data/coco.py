@@ -1,66 +1,80 @@
-"""A top-down dataset of any COCO keypoints file."""
+"""A top-down dataset of COCO keypoints or YOLO-pose."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from mmpose.datasets.datasets.base import BaseCocoStyleDataset
 from mmpose.registry import DATASETS
 
-from mmgp.codecs.mirror import keypoint_flip_indices
 from mmgp.errors import UserError
 from mmgp.files.boxes import read_boxes
 from mmgp.media.images import image_size
-from mmgp.pose.data.annotations import Annotations, Category, Id, image_path, read_annotations
-from mmgp.tasks.problems import Problem, refuse_fatal
+from mmgp.pose.data.annotations import Annotations, Id, Skeleton, usable_names
+from mmgp.pose.data.coco_file import read_coco
+from mmgp.pose.data.geometry import coordinate_problems
+from mmgp.pose.data.layouts import is_yolo
+from mmgp.pose.data.skeletons import DEFAULT_SIGMA, metainfo_from, stock_metainfo
+from mmgp.pose.data.yolo import read_yolo
+from mmgp.tasks.holdout import PICTURES, Item, take_part
+from mmgp.tasks.reports import DataReport, Problem, ReportingDataset, refuse_fatal
 from mmgp.tasks.seeding import SeededSamples
-
-DEFAULT_SIGMA = 0.05
-
-
-def stock_metainfo(name: str) -> dict[str, str]:
-    """One of MMPose's own skeletons, by a path that does not depend on the working folder."""
-    import mmpose
-
-    return {"from_file": str(Path(mmpose.__file__).parent / f".mim/configs/_base_/datasets/{name}.py")}
-
-
-def metainfo_from(category: Category) -> dict[str, Any]:
-    names = category.names
-    mirrored = keypoint_flip_indices(names) or range(len(names))
-    return {
-        "dataset_name": "custom",
-        "keypoint_info": {index: {"name": name, "swap": names[mirrored[index]]} for index, name in enumerate(names)},
-        "skeleton_info": {index: {"link": (names[a], names[b])} for index, (a, b) in enumerate(category.links)},
-        "joint_weights": [1.0] * len(names),
-        "sigmas": category.sigmas or [DEFAULT_SIGMA] * len(names),
-    }
+from mmgp.tasks.splits import split_in_path
 
 
 @DATASETS.register_module()
-class CocoKeypointsDataset(SeededSamples, BaseCocoStyleDataset):
+class CocoKeypointsDataset(SeededSamples, ReportingDataset, BaseCocoStyleDataset):
     """Gives the samples of the stock CocoDataset, but checks the file and never assumes a skeleton.
+
+    `ann_file` is a JSON file of COCO keypoints, or the data.yaml of YOLO-pose.
 
     Args:
         skeleton: The name of an MMPose dataset, such as "coco", whose keypoints the file must have.
             Without it or `metainfo`, names and links come from the file, and flip pairs from the names.
-        part: Take only the "train" or "val" images of a file that has no split.
-        strict: Refuse a file with a fatal problem. Either way, `problems` lists them.
+        yolo_split: Which split of a data.yaml to read.
+        category: The name of the one category to read.
+        whole_body: Read all 133 keypoints of COCO-WholeBody.
+        keypoint_names: For a list of pictures that names none.
+        flip_pairs: The pairs of keypoints that a mirror swaps, by name.
+        part: Take only the "train", "val" or "test" part of a file that has no split.
+        held_out: Which files a trained model held out. The tools take it from the model's card.
+        split_name: What to call the samples in reports. By default it follows from the file's name.
+        unread: Files beside it that belong to no split, for the report.
+        strict: Refuse a file with a fatal problem. Either way, `report` lists them.
         bbox_file: Detector boxes, relative to `data_root`.
     """
 
-    problems: tuple[Problem, ...] = ()
     default_sigma: float | None = None
     _metainfo: dict[str, Any]
 
     def __init__(
         self,
         skeleton: str | None = None,
-        part: Literal["train", "val"] | None = None,
+        *,
+        yolo_split: str = "train",
+        category: str | None = None,
+        whole_body: bool = False,
+        keypoint_names: Sequence[str] = (),
+        flip_pairs: Sequence[Sequence[str]] | None = None,
+        part: str | None = None,
+        held_out: str | None = None,
+        split_name: str | None = None,
+        unread: Sequence[str] = (),
         strict: bool = True,
         **stock: Any,
     ) -> None:
-        self.part, self.strict = part, strict
+        self.yolo_split = yolo_split
+        self.category = category
+        self.whole_body = whole_body
+        self.keypoint_names = keypoint_names
+        self.flip_pairs = flip_pairs
+        self.part = part
+        self.held_out = held_out
+        self.split_name = split_name
+        self.unread = unread
+        self.strict = strict
         if skeleton:
             stock.setdefault("metainfo", stock_metainfo(skeleton))
         if stock.get("bbox_file"):
@@ -70,53 +84,81 @@ class CocoKeypointsDataset(SeededSamples, BaseCocoStyleDataset):
     def _load_metainfo(self, metainfo: dict | None = None) -> dict:
         return super()._load_metainfo(metainfo) if metainfo else {}
 
+    def _read(self) -> Annotations:
+        if is_yolo(self.ann_file):
+            return read_yolo(Path(self.ann_file), self.yolo_split, self.category)
+        return read_coco(self.ann_file, self.data_prefix["img"], self.category, self.whole_body)
+
     def annotations(self) -> Annotations:
         """Read anew at each call: kept, its objects would be copied into every loader worker."""
-        found = read_annotations(self.ann_file)
-        if self.part:
-            found.keep(self.part)
+        found = self._read()
+        if self._kept_pictures is not None:
+            found.keep(self._kept_pictures)
         return found
 
+    def _take_part(self, found: Annotations, part: str) -> None:
+        used = list(dict.fromkeys(instance.image_id for instance in found.instances))
+        items = [Item(found.pictures[key].name, None, found.pictures[key].path) for key in used]
+        kept = take_part(items, part, self.held_out, PICTURES, self.report)
+        if self.report.split != "all":
+            self._kept_pictures: set[Id] | None = {used[position] for position in kept}
+            found.keep(self._kept_pictures)
+
+    def _start_report(self, found: Annotations) -> None:
+        yolo = is_yolo(self.ann_file)
+        split = self.split_name or (self.yolo_split if yolo else split_in_path(Path(self.ann_file).name))
+        source = f"{self.ann_file} ({self.yolo_split})" if yolo else self.ann_file
+        self.report = DataReport("yolo" if yolo else "coco", source, split, found.notes, found.problems)
+        self.report.problems += coordinate_problems(found, source)
+        self.report.notes += [f"{path}: its name is that of no split, so it is not read." for path in self.unread]
+
     def load_data_list(self) -> list[dict]:
-        found = self.annotations()
-        if not found.labelled and not self.bbox_file:
-            raise UserError(f"{self.ann_file}: has no annotations, so it needs a detector's boxes: pass --boxes FILE")
-        self._adopt_skeleton(found.category)
+        found, self._kept_pictures = self._read(), None
+        self._start_report(found)
+        listed = set(found.pictures)
+        if not found.instances and not found.problems and not self.bbox_file:
+            hint = (
+                "so it needs a detector's boxes: pass --boxes FILE"
+                if self.test_mode
+                else "so there is nothing to learn"
+            )
+            raise UserError(" ".join([f"{self.report.source}: has no annotations, {hint}.", *found.notes]))
+        if self.part and found.is_labelled:
+            self._take_part(found, self.part)
+        self._adopt_skeleton(found.skeleton)
         self._images: dict[Id, dict | None] = {}
-        samples = self._detected_samples(found) if self.bbox_file else self._labelled_samples(found)
+        samples = self._detected_samples(found, listed) if self.bbox_file else self._labelled_samples(found)
         del self._images
-        if not samples and not found.problems:
+        if not samples and not any(problem.fatal for problem in found.problems):
             found.problems.append(Problem(f"{self.bbox_file or self.ann_file}: holds nobody to train or test on"))
-        self.problems = tuple(found.problems)
         if self.strict:
             refuse_fatal(found.problems)
         return samples
 
-    def _serialize_data(self) -> tuple[np.ndarray, np.ndarray]:
-        return super()._serialize_data() if self.data_list else (np.zeros(0, np.uint8), np.zeros(0, np.int64))
-
-    def _adopt_skeleton(self, category: Category) -> None:
+    def _adopt_skeleton(self, skeleton: Skeleton) -> None:
         if not self._metainfo:
-            self._metainfo = self._load_metainfo(metainfo_from(category))
-            self.default_sigma = None if category.sigmas else DEFAULT_SIGMA
-        elif category.names and category.names != (own := list(self._metainfo["keypoint_id2name"].values())):
+            skeleton.names = skeleton.names or list(self.keypoint_names)
+            self._metainfo = self._load_metainfo(metainfo_from(skeleton, self.flip_pairs))
+            self.default_sigma = None if skeleton.sigmas else DEFAULT_SIGMA
+            return
+        own = list(self._metainfo["keypoint_id2name"].values())
+        if skeleton.names not in ([], own, usable_names([], len(own))):
             raise UserError(
-                f"{self.ann_file}: has the keypoints {category.names}, but the config expects {own}; "
+                f"{self.ann_file}: has the keypoints {skeleton.names}, but the config expects {own}; "
                 "for your own skeleton, use acw_hrnet18_custom_256x192"
             )
 
     def _image(self, found: Annotations, image_id: Id) -> dict | None:
         """What the samples of one image share, or None if it cannot be used."""
         if image_id not in self._images:
-            image, self._images[image_id] = found.images[image_id], None
-            path = image_path(self.data_prefix["img"], image.file_name)
+            picture, self._images[image_id] = found.pictures[image_id], None
             try:
-                if not path.is_file():
-                    raise UserError(f"{path}: missing, but {Path(self.ann_file).name} lists it")
-                size = (image.width, image.height) if image.width and image.height else image_size(path)
+                if not os.path.isfile(picture.path):
+                    raise UserError(f"{picture.path}: missing, but {Path(self.ann_file).name} lists it")
+                size = picture.size or image_size(picture.path)
                 self._images[image_id] = {
                     "img_id": image_id,
-                    "img_path": str(path),
+                    "img_path": picture.path,
                     "stated_size": size,
                     "category_id": 1,
                 }
@@ -144,17 +186,22 @@ class CocoKeypointsDataset(SeededSamples, BaseCocoStyleDataset):
             samples.append(image | _sample(instance.number, box, 1.0, instance.keypoints[:, :2], labelled))
         return samples
 
-    def _detected_samples(self, found: Annotations) -> list[dict]:
-        count, samples = self._metainfo["num_keypoints"], []
-        listed = read_annotations(self.ann_file).images if self.part else found.images
-        for number, box in enumerate(read_boxes(self.bbox_file), 1):
-            if box.category_id is not None and box.category_id not in found.category_ids:
+    def _detected_samples(self, found: Annotations, listed: set[Id]) -> list[dict]:
+        count, samples, boxes = self._metainfo["num_keypoints"], [], read_boxes(self.bbox_file)
+        wanted = found.category_ids
+        if 0 not in found.all_category_ids and any(box.category_id == 0 for box in boxes):
+            wanted = {key - 1 for key in wanted if isinstance(key, int)}
+            found.notes.append(
+                f"{self.bbox_file}: counts its categories from 0, so those of {sorted(wanted)} are scored."
+            )
+        for number, box in enumerate(boxes, 1):
+            if box.category_id is not None and box.category_id not in wanted:
                 continue
             if box.image_id not in listed:
                 raise UserError(
                     f"{self.bbox_file}: box {number} is on image {box.image_id}, which {self.ann_file} lacks"
                 )
-            if box.image_id in found.images and min(box.bbox[2:]) > 0 and (image := self._image(found, box.image_id)):
+            if box.image_id in found.pictures and min(box.bbox[2:]) > 0 and (image := self._image(found, box.image_id)):
                 samples.append(image | _sample(number, box.corners, box.score, np.zeros((count, 2)), np.ones(count)))
         return samples
 

@@ -11,9 +11,10 @@ from scipy.io import loadmat
 
 from mmgp.errors import UserError
 from mmgp.files.reading import read_json, validated
-from mmgp.pose.data.coco import stock_metainfo
-from mmgp.tasks.problems import Problem, refuse_fatal
+from mmgp.pose.data.skeletons import stock_metainfo
+from mmgp.tasks.reports import DataReport, Problem, ReportingDataset, refuse_fatal
 from mmgp.tasks.seeding import SeededSamples
+from mmgp.tasks.splits import split_in_path
 
 
 class _Person(BaseModel):
@@ -34,8 +35,12 @@ def _differ(first: np.ndarray, second: np.ndarray, visible: np.ndarray) -> bool:
 
 
 @DATASETS.register_module()
-class CheckedMpiiDataset(SeededSamples, MpiiDataset):
-    problems: tuple[Problem, ...] = ()
+class CheckedMpiiDataset(SeededSamples, ReportingDataset, MpiiDataset):
+    """The stock MpiiDataset, whose `headbox_file` is relative to `data_root` and must match the annotations.
+
+    Args:
+        strict: Refuse data with a fatal problem. Either way, `report` lists them.
+    """
 
     def __init__(self, strict: bool = True, **stock: Any) -> None:
         self.strict = strict
@@ -60,7 +65,7 @@ class CheckedMpiiDataset(SeededSamples, MpiiDataset):
         problems += [
             Problem(f"{path}: missing, but the annotations list it") for path in paths if not Path(path).is_file()
         ]
-        self.problems = tuple(problems)
+        self.report = DataReport("mpii", self.ann_file, split_in_path(Path(self.ann_file).name), problems=problems)
         if self.strict:
             refuse_fatal(problems)
         return samples, images

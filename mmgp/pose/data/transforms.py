@@ -8,17 +8,19 @@ from mmpose.registry import TRANSFORMS
 
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError
-from mmgp.media.images import read_image
+from mmgp.media.images import is_stored_sideways, read_image
 
 
 def read_sample_image(sample: dict[str, Any]) -> Pixels:
-    image = read_image(sample["img_path"])
+    path = sample["img_path"]
+    image = read_image(path)
     size = image.shape[1::-1]
-    if (stated := sample.get("stated_size", size)) != size:
-        raise UserError(
-            f"{sample['img_path']}: its size is {size[0]}x{size[1]}, but the annotations say {stated[0]}x{stated[1]}"
-        )
-    return image
+    if (stated := sample.get("stated_size", size)) == size:
+        return image
+    message = f"{path}: its size is {size[0]}x{size[1]}, but the annotations say {stated[0]}x{stated[1]}"
+    if stated == size[::-1] and is_stored_sideways(path):
+        message += ". Its EXIF rotation is the cause: it was labelled unturned, so remove that tag or label it upright"
+    raise UserError(message)
 
 
 @TRANSFORMS.register_module()

@@ -1,7 +1,8 @@
 """The network's tensor operations, on (B, C, H, W) maps in channels-last memory.
 
 Each is written once in PyTorch, for GPUs, mixed precision and tracing, in a form that expands
-no gate and rotates no map. In float32 on a CPU it runs as a fused kernel instead.
+no gate and rotates no map. In float32 on a CPU, most run as a fused kernel instead.
+The kernels check no bounds, so they get only the exact shapes that they were written for.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from mmgp.pose.cpu import functions as cpu
 def use_kernels(*tensors: Tensor) -> bool:
     if torch.jit.is_tracing() or torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"):
         return False
-    return all(x.is_cpu and x.dtype is torch.float32 for x in tensors)
+    return all(x.is_cpu and x.dtype is torch.float32 and x.numel() for x in tensors)
 
 
 def _windows(x: Tensor, size: Sequence[int]) -> Tensor:
@@ -34,15 +35,14 @@ def _check_tiling(x: Tensor, size: Sequence[int]) -> None:
 
 def average_pool(x: Tensor, size: Sequence[int]) -> Tensor:
     _check_tiling(x, size)
-    if use_kernels(x):
-        return cpu.AveragePool.apply(x, size)
     return _unwindow(_windows(x, size).mean((2, 4), keepdim=True))
 
 
 def softmax_pool(x: Tensor, logits: nn.Conv2d, size: Sequence[int]) -> Tensor:
     """Sum each window, weighted by the softmax within it of the 1x1 convolution `logits`."""
     _check_tiling(x, size)
-    if use_kernels(x) and x.shape[1] == logits.in_channels:
+    is_plain = type(logits) is nn.Conv2d and logits.bias is None and (logits.stride, logits.padding) == ((1, 1), (0, 0))
+    if use_kernels(x, logits.weight) and is_plain and logits.weight.shape == (1, x.shape[1], 1, 1):
         return cpu.SoftmaxPool.apply(x, logits.weight.flatten(), size)
     scores = _windows(logits(x), size).float()
     powers = (scores - scores.detach().amax((2, 4), keepdim=True)).exp()
@@ -52,7 +52,8 @@ def softmax_pool(x: Tensor, logits: nn.Conv2d, size: Sequence[int]) -> Tensor:
 
 def gate_windows(x: Tensor, gate: Tensor) -> Tensor:
     """`x` times the nearest-neighbour upsampling of `gate`."""
-    if use_kernels(x, gate):
+    _check_tiling(x, gate.shape[2:])
+    if use_kernels(x, gate) and x.shape[:2] == gate.shape[:2]:
         return cpu.GateWindows.apply(x, gate)
     return _unwindow(_windows(x, gate.shape[2:]) * _windows(gate, gate.shape[2:]))
 
@@ -75,7 +76,9 @@ def max_and_mean(x: Tensor) -> Sequence[Tensor]:
 
 def gate_three_ways(x: Tensor, pixels: Tensor, columns: Tensor, rows: Tensor) -> Tensor:
     """`x` times the mean of (B, H, W), (B, W, C) and (B, H, C) gates."""
-    if use_kernels(x, pixels):
+    batch, channels, height, width = x.shape
+    shapes = (batch, height, width), (batch, width, channels), (batch, height, channels)
+    if use_kernels(x, pixels, columns, rows) and (pixels.shape, columns.shape, rows.shape) == shapes:
         return cpu.GateThreeWays.apply(x, pixels, columns, rows)
     x = x.permute(0, 2, 3, 1)
     gated = (x * (pixels / 3).unsqueeze(3)).addcmul(x, (columns / 3).unsqueeze(1)).addcmul(x, (rows / 3).unsqueeze(2))
@@ -91,7 +94,8 @@ def line_means(x: Tensor) -> Sequence[Tensor]:
 
 def gate_lines(x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """`x` times gates that are shaped like its `line_means`."""
-    if use_kernels(x, rows):
+    shapes = (*x.shape[:3], 1), (*x.shape[:2], x.shape[3], 1)
+    if use_kernels(x, rows, columns) and (rows.shape, columns.shape) == shapes:
         return cpu.GateLines.apply(x, rows, columns)
     return x * rows * columns.transpose(2, 3)
 
@@ -102,6 +106,6 @@ def split(x: Tensor, count: int) -> list[Tensor]:
 
 def interleave(parts: Sequence[Tensor]) -> Tensor:
     """Concatenate and channel-shuffle, in one copy."""
-    if use_kernels(*parts):
+    if use_kernels(*parts) and all(part.shape == parts[0].shape for part in parts):
         return cpu.Interleave.apply(*parts)
     return torch.stack([part.permute(0, 2, 3, 1) for part in parts], dim=4).flatten(3).permute(0, 3, 1, 2)

@@ -19,6 +19,21 @@ inlined: Any = numba.njit(
 )
 
 
+class Settings(NamedTuple):
+    """What only some kernels need. Each is an integer with one meaning."""
+
+    outputs: int = 0  # channels that a 1x1 convolution writes
+    relu: int = 0  # 1: apply ReLU to the result
+    adds: int = 0  # 1: add the map in `extra` to the result
+    activation: int = 0  # an index into gates.ACTIVATIONS
+    kernel_size: int = 0
+    gate_shrink: int = 0  # how many times smaller the gate in `extra` is than the source; 0 without a gate
+    has_row_above: int = 0  # 1: the source is a band, and the row above it is not padding
+    window: int = 0  # the side of a pooling window
+    logit_channels: int = 0  # how many channels make up ASPool's logits; 0 for plain averaging
+    source_weight: int = 0  # what the source is multiplied by in a sum
+
+
 class Call(NamedTuple):
     memory: Pointer
     weights: Pointer
@@ -28,5 +43,4 @@ class Call(NamedTuple):
     channels: int  # of the source
     height: int
     width: int
-    option: int
-    flag: int
+    settings: Settings

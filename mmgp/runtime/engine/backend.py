@@ -7,8 +7,8 @@ import numpy as np
 
 from mmgp.arrays import Floats
 from mmgp.models.weights import Conv
-from mmgp.runtime.engine import convolutions, gates, products, reductions, resampling
-from mmgp.runtime.engine.products import TILE_OUTPUTS
+from mmgp.runtime.engine import convolutions, gates, pointwise, reductions, resampling
+from mmgp.runtime.engine.pointwise import TILE_OUTPUTS
 from mmgp.runtime.engine.program import Planes, Program
 from mmgp.runtime.pose_network import Activation
 from mmgp.runtime.simd import LANES
@@ -38,7 +38,7 @@ class EngineBackend(Program):
         return replace(parts[0], addresses=np.column_stack([part.addresses for part in parts]).ravel())
 
     def _activate(self, x: Planes, activation: str) -> Planes:
-        self.call(gates.activate, x, [x], option=gates.ACTIVATIONS.index(activation))
+        self.call(gates.activate, x, [x], activation=gates.ACTIVATIONS.index(activation))
         return x
 
     def relu(self, x: Planes) -> Planes:
@@ -49,8 +49,8 @@ class EngineBackend(Program):
         # The last tile is filled up by computing the last output several times.
         outputs = np.arange(-(-len(out) // TILE_OUTPUTS) * TILE_OUTPUTS).clip(max=len(out) - 1)
         tiles = _taps(conv)[outputs].reshape(-1, TILE_OUTPUTS, len(x) + 1).transpose(0, 2, 1)
-        flag = products.RELU * (activation == "relu") + products.ADD * (plus is not None)
-        self.call(products.pointwise, x, [out[outputs]], [out[outputs]], weights=tiles, option=len(outputs), flag=flag)
+        settings = {"outputs": len(outputs), "relu": activation == "relu", "adds": plus is not None}
+        self.call(pointwise.pointwise, x, [out[outputs]], [out[outputs]], weights=tiles, like=x, **settings)
         return self._activate(out, activation) if activation in ("hardswish", "sigmoid") else out
 
     def depthwise(self, x: Planes, conv: Conv, stride: int = 1, gate: Planes | None = None) -> Planes:
@@ -59,8 +59,10 @@ class EngineBackend(Program):
             self.call(convolutions.halving_depthwise, x, [out], weights=_taps(conv), like=out)
         else:
             self.need_scratch(x.height, x.width, size)
-            extra, factor = ([gate], x.height // gate.height) if gate else ([], 0)
-            self.call(convolutions.depthwise, x, [out], extra, weights=_taps(conv), option=size, flag=factor)
+            extra, shrink = ([gate], x.height // gate.height) if gate else ([], 0)
+            self.call(
+                convolutions.depthwise, x, [out], extra, weights=_taps(conv), kernel_size=size, gate_shrink=shrink
+            )
         return out
 
     def gated_depthwise(self, x: Planes, gate: Planes, convs: Sequence[Conv]) -> Planes:
@@ -74,14 +76,21 @@ class EngineBackend(Program):
         for top in range(0, height, _STEM_BAND):
             above = int(top > 0)  # a band needs one row of the band above
             columns = self.allocate(9 * len(image), 2 * _STEM_BAND + above, 2 * width)
-            self.call(convolutions.patches, image.band(4 * top - 2 * above, 0), [columns], like=columns, flag=above)
+            self.call(
+                convolutions.patches, image.band(4 * top - 2 * above, 0), [columns], like=columns, has_row_above=above
+            )
             halves = self.split(self.pointwise(columns, first, "relu"), [len(left.bias)] * 2)
             for x, conv, out in zip(
                 (halves[0], self.pointwise(halves[1], expand, "relu")), (left, right), outs, strict=True
             ):
                 band = out.band(top, _STEM_BAND)
                 self.call(
-                    convolutions.halving_depthwise, x.band(above, 0), [band], weights=_taps(conv), like=band, flag=above
+                    convolutions.halving_depthwise,
+                    x.band(above, 0),
+                    [band],
+                    weights=_taps(conv),
+                    like=band,
+                    has_row_above=above,
                 )
         return outs
 
@@ -89,7 +98,14 @@ class EngineBackend(Program):
         self.need_scratch(x.height, x.width)
         out = self._like(like, len(x)) if like else self.allocate(len(x), 1, 1)
         kernel = reductions.pool_windows if like else reductions.pool_all
-        self.call(kernel, x, [out], weights=logits, option=x.height // out.height, flag=0 if logits is None else len(x))
+        self.call(
+            kernel,
+            x,
+            [out],
+            weights=logits,
+            window=x.height // out.height,
+            logit_channels=0 if logits is None else len(x),
+        )
         return out
 
     def _plane_gate(self, peaks_and_sums: Planes, taps: Floats, bias: Floats, summed: int) -> Planes:
@@ -122,7 +138,7 @@ class EngineBackend(Program):
 
     def add_upsampled(self, x: Planes, small: Planes, weight: int = 1, keep: bool = False) -> Planes:
         out = self._like(x) if keep else self._in_place_if_possible(x)
-        self.call(resampling.add_upsampled, x, [out], [small], option=weight)
+        self.call(resampling.add_upsampled, x, [out], [small], source_weight=weight)
         return out
 
     def add_bilinear(self, x: Planes, small: Planes) -> Planes:
@@ -141,7 +157,7 @@ class EngineBackend(Program):
         shifted = self.depthwise(copies, Conv(shifts.reshape(-1, 3, 3), np.zeros(len(copies), np.float32)))
         return self.pointwise(shifted, conv, "sigmoid")
 
-    def attend(self, x: Planes, squeeze: Conv, rows: Conv, columns: Conv) -> Planes:
+    def coordinate_attention(self, x: Planes, squeeze: Conv, rows: Conv, columns: Conv) -> Planes:
         sums = self.allocate(len(x), 1, x.height), self.allocate(len(x), 1, x.width)
         self.call(reductions.over_rectified_lines, x, sums)
         line_gates = (

@@ -51,14 +51,18 @@ def _convolve(padded: Pointer, pitch: int, taps: Pointer, size: int, out: Pointe
 
 @kernel
 def depthwise(call: Call) -> None:
-    """Stride 1, and a kernel of `option`. With a `flag`, first gate by `extra`, which is so many times smaller."""
-    height, width, size, factor = call.height, call.width, call.option, call.flag
+    """Stride 1. With a gate in `extra`, the source is first multiplied by its upsampling."""
+    height, width = call.height, call.width
+    size, factor = call.settings.kernel_size, call.settings.gate_shrink
     pitch = vectors(width + size // 2) * LANES  # one row's right margin is the next one's left
     padded_size = (height + size + 4) * pitch
     for i in range(padded_size // LANES):
         store(call.memory, i * LANES, splat(0.0))
-    padded, spare = pointer(call.memory, (size // 2 + 1) * pitch), pointer(call.memory, padded_size)
-    rows, shift = height // max(1, factor), (factor > 1) + (factor > 2) + (factor > 4)
+    # The scratch space holds one plane within a border of zeros, and then the gate's widened rows.
+    padded = pointer(call.memory, (size // 2 + 1) * pitch)
+    spare = pointer(call.memory, padded_size)
+    rows = height // max(1, factor)  # of the gate
+    shift = (factor > 1) + (factor > 2) + (factor > 4)  # the logarithm of the factor
     for c in range(call.channels):
         x = gate = pointer(call.memory, call.source[c])
         if factor:
@@ -86,7 +90,7 @@ def _strided_row(x: Pointer, at: int, at_edge: bool) -> tuple[Vector, Vector, Ve
 
 @kernel
 def halving_depthwise(call: Call) -> None:
-    """3x3, stride 2, to `height` and `width`. With `flag`, the row above the source is not padding."""
+    """3x3, stride 2, to `height` and `width`."""
     width = call.width
     for c in range(call.channels):
         x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
@@ -97,21 +101,21 @@ def halving_depthwise(call: Call) -> None:
                 at, edge = 4 * y * width + 2 * strip * LANES, strip == 0
                 total = _plus_products(bias, _strided_row(x, at, edge), middle)
                 total = _plus_products(total, _strided_row(x, at + 2 * width, edge), bottom)
-                if y or call.flag:
+                if y or call.settings.has_row_above:
                     total = _plus_products(total, _strided_row(x, at - 2 * width, edge), top)
                 store(out, y * width + strip * LANES, total)
 
 
 @kernel
 def patches(call: Call) -> None:
-    """Each channel becomes the nine that a 3x3 convolution of stride 2 sees. Sizes and `flag` as above."""
+    """Each channel becomes the nine that a 3x3 convolution of stride 2 sees. The sizes are the result's."""
     width, zero = call.width, splat(0.0)
     for plane in range(3 * call.channels):
         x, i = pointer(call.memory, call.source[plane // 3]), plane % 3
         for y in range(call.height):
             for strip in range(vectors(width)):
                 row = zero, zero, zero
-                if y or i or call.flag:
+                if y or i or call.settings.has_row_above:
                     row = _strided_row(x, 2 * ((2 * y + i - 1) * width + strip * LANES), strip == 0)
                 for j in range(3):
                     store(call.memory, call.target[3 * plane + j] + y * width + strip * LANES, row[j])

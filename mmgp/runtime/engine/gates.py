@@ -15,14 +15,14 @@ def _sigmoid(value: Vector) -> Vector:
 
 @kernel
 def activate(call: Call) -> None:
-    """`option` is an index into ACTIVATIONS."""
+    """Apply one of ACTIVATIONS."""
     for c in range(call.channels):
         x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
         for i in range(vectors(call.height * call.width)):
             value = load(x, i * LANES)
-            if call.option == 0:
+            if call.settings.activation == 0:
                 value = maximum(value, 0.0)
-            elif call.option == 1:
+            elif call.settings.activation == 1:
                 value *= minimum(maximum(value * (1 / 6) + 0.5, 0.0), 1.0)
             else:
                 value = _sigmoid(value)
@@ -49,7 +49,7 @@ def scale(call: Call) -> None:
 
 @kernel
 def gate_three_ways(call: Call) -> None:
-    """By the mean of three gates. `extra` has each channel's rows, each one's columns, and one plane of pixels."""
+    """By the sum of three gates. `extra` has each channel's rows, each one's columns, and one plane of pixels."""
     width, count, memory = call.width, call.channels, call.memory
     pixels = pointer(memory, call.extra[2 * count])
     for c in range(count):
@@ -59,7 +59,7 @@ def gate_three_ways(call: Call) -> None:
             row = splat(rows[y])
             for strip in range(vectors(width)):
                 at = y * width + strip * LANES
-                store(out, at, load(x, at) * (1 / 3) * (load(columns, strip * LANES) + row + load(pixels, at)))
+                store(out, at, load(x, at) * (load(columns, strip * LANES) + row + load(pixels, at)))
 
 
 @kernel

@@ -1,20 +1,16 @@
 """The one compiled entry point: it runs a table of kernel calls, without the GIL."""
 
-import inspect
-import zlib
 from pathlib import Path
-from typing import Any
 
-import numba
 import numpy as np
 
-from mmgp.runtime import simd
-from mmgp.runtime.engine.abi import Call, inlined
+from mmgp.runtime.engine.abi import Call, Settings, inlined
 from mmgp.runtime.engine.convolutions import depthwise, halving_depthwise, patches
 from mmgp.runtime.engine.gates import activate, gate_rectified_lines, gate_three_ways, scale, sigmoid_of_sum
-from mmgp.runtime.engine.products import pointwise
+from mmgp.runtime.engine.pointwise import pointwise
 from mmgp.runtime.engine.reductions import over_channels, over_lines, over_rectified_lines, pool_all, pool_windows
 from mmgp.runtime.engine.resampling import add_bilinear, add_upsampled
+from mmgp.runtime.jit import compiled_and_cached
 from mmgp.runtime.simd import pointer
 
 KERNELS = (
@@ -61,26 +57,16 @@ def _dispatch(code: int, call: Call) -> None:
         sigmoid_of_sum(call)
 
 
-def _compiled(sources: int) -> Any:
-    @numba.njit(cache=True, nogil=True, error_model="numpy")
-    def run(calls: np.ndarray, tables: np.ndarray, weights: np.ndarray, memory: np.ndarray) -> int:
-        for i in range(len(calls)):
-            row = pointer(calls, i * calls.shape[1])
-            maps = pointer(tables, row[2]), pointer(tables, row[3]), pointer(tables, row[4])
-            _dispatch(
-                row[0],
-                Call(pointer(memory, 0), pointer(weights, row[1]), *maps, row[5], row[6], row[7], row[8], row[9]),
-            )
-        return sources
-
-    return run
+def _run(calls: np.ndarray, tables: np.ndarray, weights: np.ndarray, memory: np.ndarray) -> None:
+    """Each row of `calls` is as Program.call wrote it: the kernel, four offsets, three sizes, and the Settings."""
+    for i in range(len(calls)):
+        row = pointer(calls, i * calls.shape[1])
+        source, target, extra = pointer(tables, row[2]), pointer(tables, row[3]), pointer(tables, row[4])
+        settings = Settings(row[8], row[9], row[10], row[11], row[12], row[13], row[14], row[15], row[16], row[17])
+        call = Call(
+            pointer(memory, 0), pointer(weights, row[1]), source, target, extra, row[5], row[6], row[7], settings
+        )
+        _dispatch(row[0], call)
 
 
-def _fingerprint() -> int:
-    """Numba's cache sees changes only to this file, and to the values that `run` closes over."""
-    sources: list[Any] = [simd, Call, *(kernel.py_func for kernel in KERNELS)]
-    files = sorted({Path(inspect.getfile(source)) for source in sources})
-    return zlib.crc32(b"".join(file.read_bytes() for file in files))
-
-
-run = _compiled(_fingerprint())
+run = compiled_and_cached(_run, Path(__file__).parent.glob("*.py"), nogil=True)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmgp.arrays import Floats
+from mmgp.runtime.engine.abi import Settings
 from mmgp.runtime.engine.interpreter import KERNELS
 from mmgp.runtime.simd import LANES
 
@@ -83,14 +84,21 @@ class Program:
         *,
         weights: Floats | None = None,
         like: Planes | None = None,
-        option: int = 0,
-        flag: int = 0,
+        **settings: int,
     ) -> None:
-        """The kernel gets the size of `like`, or else of `source`."""
+        """The kernel gets the size of `like`, or else of `source`. `settings` are fields of Settings."""
         size = like or source
         tables = [self._table(maps) for maps in ([source], targets, extra)]
         self.calls.append(
-            [KERNELS.index(kernel), self.weight_size, *tables, len(source), size.height, size.width, option, flag]
+            [
+                KERNELS.index(kernel),
+                self.weight_size,
+                *tables,
+                len(source),
+                size.height,
+                size.width,
+                *Settings(**settings),
+            ]
         )
         if weights is not None:
             self.weights.append(weights.ravel())

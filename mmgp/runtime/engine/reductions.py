@@ -11,11 +11,11 @@ _LOWEST_EXPONENT = -40.0  # keeps denormal numbers, which are slow, out of the p
 
 @inlined
 def _logits(call: Call, out: Pointer) -> None:
-    """The sum of the first `flag` channels, by `weights`; so zero without any."""
+    """The sum of the first `logit_channels` channels, by `weights`; so zero without any."""
     for block in range((vectors(call.height * call.width) + 3) // 4):
         at = 4 * block * LANES
         a = b = c = d = splat(0.0)
-        for channel in range(call.flag):
+        for channel in range(call.settings.logit_channels):
             x, weight = pointer(call.memory, call.source[channel] + at), splat(call.weights[channel])
             a, b = a + load(x, 0) * weight, b + load(x, LANES) * weight
             c, d = c + load(x, 2 * LANES) * weight, d + load(x, 3 * LANES) * weight
@@ -57,16 +57,17 @@ def pool_all(call: Call) -> None:
 
 @kernel
 def pool_windows(call: Call) -> None:
-    """ASPool of square windows whose side is `option`."""
-    width, factor, rows = call.width, call.option, call.height // call.option
-    room = (vectors(call.height * width) + 4) * LANES
-    shares, line, small, spare = (
-        call.memory,
-        pointer(call.memory, room),
-        pointer(call.memory, 2 * room),
-        pointer(call.memory, 3 * room),
-    )
-    logits, pooled = pointer(call.memory, 5 * room), rows * width // factor
+    """ASPool of square windows."""
+    width, factor = call.width, call.settings.window
+    rows = call.height // factor
+    pooled = rows * width // factor
+    # The scratch space, in parts that each have room for one plane.
+    plane = (vectors(call.height * width) + 4) * LANES
+    shares = call.memory  # each pixel's weight, before it is divided by its window's sum
+    line = pointer(shares, plane)  # one row for each row of windows
+    small = pointer(line, plane)  # one value for each window
+    spare = pointer(small, plane)  # two planes, for `widen`
+    logits = pointer(spare, 2 * plane)
     _logits(call, logits)
     for row in range(rows):
         for strip in range(vectors(width)):

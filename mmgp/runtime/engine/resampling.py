@@ -33,8 +33,8 @@ def widen(line: Pointer, size: int, factor: int, spare: Pointer) -> Pointer:
 
 @kernel
 def add_upsampled(call: Call) -> None:
-    """`option` times the source, plus the map of half its size in `extra`."""
-    width, weight = call.width, splat(float(call.option))
+    """`source_weight` times the source, plus the map of half its size in `extra`."""
+    width, weight = call.width, splat(float(call.settings.source_weight))
     for c in range(call.channels):
         x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
         small = pointer(call.memory, call.extra[c])

@@ -44,7 +44,7 @@ class PoseEngine:
             timer.cancel()
 
     def memory(self) -> Floats:
-        """This thread's."""
+        """The calling thread's own block of working memory, which starts on a cache line."""
         if not hasattr(self._own, "memory"):
             block = np.zeros(self.plan.memory_size + _CACHE_LINE, np.float32)
             self._own.memory = block[-block.ctypes.data % _CACHE_LINE // block.itemsize :]

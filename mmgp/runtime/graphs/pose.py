@@ -26,7 +26,6 @@ class Map:
     channels: int
     height: int
     width: int
-    factor: float = 1  # that its values still lack; ASW, which comes next, takes it into its weights
 
     def __len__(self) -> int:
         return self.channels
@@ -76,7 +75,7 @@ class OnnxBackend(Graph):
         return Map(self.conv(x.name, conv, [stride] * 2, groups), len(conv.bias), x.height // stride, x.width // stride)
 
     def pointwise(self, x: Map, conv: Conv, activation: Activation = None, plus: Map | None = None) -> Map:
-        x = self._convolve(x, Conv(conv.weight * x.factor, conv.bias))
+        x = self._convolve(x, conv)
         x = self._apply("Add", x, plus.name) if plus else x
         return self._apply(_ACTIVATIONS[activation], x) if activation else x
 
@@ -98,11 +97,9 @@ class OnnxBackend(Graph):
         flat, size = self._shaped(x.name, len(x), -1), x.height * x.width
         if like is None:
             if logits is None:
-                return Map(self.node("GlobalAveragePool", x.name), len(x), 1, 1, x.factor)
-            shares = self.node("Softmax", self.node("MatMul", logits[None] * x.factor, flat), axis=-1)
-            return replace(
-                self._map(self.node("MatMul", flat, self._shaped(shares, size, 1)), len(x), 1, 1), factor=x.factor
-            )
+                return Map(self.node("GlobalAveragePool", x.name), len(x), 1, 1)
+            shares = self.node("Softmax", self.node("MatMul", logits[None], flat), axis=-1)
+            return self._map(self.node("MatMul", flat, self._shaped(shares, size, 1)), len(x), 1, 1)
         factor = x.height // like.height
         window = {"kernel_shape": [factor] * 2, "strides": [factor] * 2}
         if logits is None:
@@ -132,13 +129,10 @@ class OnnxBackend(Graph):
         means = self.node("MatMul", np.full((1, len(x)), 1 / len(x)), self._shaped(x.name, len(x), -1))
         planes = self.node("Concat", self._channel_maximum(x), self._shaped(means, 1, x.height, x.width), axis=1)
         lines = self.node("Add", self._line_gate(x, 3, rows), self._line_gate(x, 2, columns))
-        gated = self._apply("Mul", x, self.node("Add", lines, self.node("Sigmoid", self.conv(planes, pixels))))
-        return replace(gated, factor=1 / 3)
+        return self._apply("Mul", x, self.node("Add", lines, self.node("Sigmoid", self.conv(planes, pixels))))
 
     def scale(self, x: Map, gate: Map, spare: Map) -> Map:
-        return replace(
-            self._apply("Mul", x, (gate if x.factor == 1 else self._apply("Mul", gate, x.factor)).name), factor=1
-        )
+        return self._apply("Mul", x, gate.name)
 
     def add_upsampled(self, x: Map, small: Map, weight: int = 1, keep: bool = False) -> Map:
         return self._with_upsampled("Add", x if weight == 1 else self._apply("Mul", x, float(weight)), small)
@@ -150,7 +144,7 @@ class OnnxBackend(Graph):
         wide = self.node("MatMul", small.name, interpolation(small.width, x.width))
         return self._apply("Add", x, self.node("MatMul", interpolation(small.height, x.height).T, wide))
 
-    def attend(self, x: Map, squeeze: Conv, rows: Conv, columns: Conv) -> Map:
+    def coordinate_attention(self, x: Map, squeeze: Conv, rows: Conv, columns: Conv) -> Map:
         x, gates = self.relu(x), []
         for axis, conv in (3, rows), (2, columns):
             means = self.node("ReduceMean", x.name, axes=[axis], keepdims=0)

@@ -57,18 +57,18 @@ def _tile(vectors: int) -> Any:
 
 
 _wide_tile, _narrow_tile = _tile(_TILE_VECTORS), _tile(1)
-RELU, ADD = 1, 2
 
 
 @kernel
 def pointwise(call: Call) -> None:
-    """`option` outputs, a multiple of TILE_OUTPUTS. `flag` has the bits RELU and ADD, which adds the map in `extra`."""
+    """The number of outputs is a multiple of TILE_OUTPUTS."""
     size, inputs, start = call.height * call.width, call.channels, 0
-    floor, adds = 0.0 if call.flag & RELU else -np.inf, call.flag & ADD
+    floor = 0.0 if call.settings.relu else -np.inf
+    adds = call.settings.adds
     while start < size:
         wide = size - start > (_TILE_VECTORS - 1) * LANES
         pixels = pointer(call.memory, start)
-        for tile in range(call.option // TILE_OUTPUTS):
+        for tile in range(call.settings.outputs // TILE_OUTPUTS):
             output = tile * TILE_OUTPUTS
             weights = pointer(call.weights, output * (inputs + 1))
             target, plus = pointer(call.target, output), pointer(call.extra, output)

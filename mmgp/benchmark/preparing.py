@@ -1,0 +1,43 @@
+"""Making a network with random weights behave, and run, as a trained and deployed one would."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+
+def settled(module: nn.Module, shape: tuple[int, ...]) -> nn.Module:
+    """With real BatchNorm statistics: without them values vanish into denormal numbers, which are slow."""
+    for layer in module.modules():
+        if isinstance(layer, nn.modules.batchnorm._BatchNorm):
+            layer.momentum = 1.0
+    with torch.no_grad():
+        module.train()(torch.randn(2, *shape))
+    return module.eval().requires_grad_(False)
+
+
+def without_batch_norm(module: nn.Module) -> nn.Module:
+    for parent in list(module.modules()):
+        children = list(parent.named_children())
+        for (conv_name, conv), (norm_name, norm) in pairwise(children):
+            if type(conv) in (nn.Conv2d, nn.Conv3d) and isinstance(norm, nn.modules.batchnorm._BatchNorm):
+                setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))  # type: ignore[type-var]
+                setattr(parent, norm_name, nn.Identity())
+    return module
+
+
+@contextmanager
+def fixed_pooling_sizes() -> Iterator[None]:
+    """Stock Lite-HRNet pools to a traced size, which ONNX cannot express."""
+    stock = nn.functional.adaptive_avg_pool2d
+
+    def pool(x: Tensor, size: Any) -> Tensor:
+        return stock(x, size if isinstance(size, int) else (int(size[0]), int(size[1])))
+
+    with patch.object(nn.functional, "adaptive_avg_pool2d", pool):
+        yield

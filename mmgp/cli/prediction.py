@@ -1,0 +1,64 @@
+"""What `mmgp pose` and `mmgp gesture` share: their arguments, their inputs, and how they stop."""
+
+import argparse
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmgp.cli.options import positive
+
+if TYPE_CHECKING:
+    from mmgp.predict.outputs import OutputFolder
+    from mmgp.predict.sources import Input
+
+
+def add_arguments(parser: argparse.ArgumentParser, runtimes: tuple[str, ...]) -> None:
+    parser.add_argument("--out-dir", type=Path, metavar="DIR", help="default: a new folder in predictions/")
+    parser.add_argument("--show", action="store_true", help="show a window; Q or Esc ends")
+    parser.add_argument(
+        "--live", action="store_true", help="play a video at its own pace, as a camera, dropping frames"
+    )
+    parser.add_argument("--runtime", choices=("auto", *runtimes), default="auto")
+    parser.add_argument("--threads", type=positive, help="default: one a core")
+
+
+def inputs_by_source(arguments: argparse.Namespace) -> dict[str, list["Input"]]:
+    from mmgp.predict.sources import inputs_of
+
+    results = arguments.out_dir or Path("predictions")
+    return {source: inputs_of(source, arguments.live, skip=results) for source in arguments.sources}
+
+
+@contextmanager
+def _stopping_like_ctrl_c() -> Iterator[None]:
+    """So that a kill or a closed terminal also leaves files that can be read."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [number for number in numbers if is_main and signal.getsignal(number) == signal.SIG_DFL]  # not nohup's
+
+    def stop(received: int, _: Any) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)  # a second one would cut the cleaning up short
+        raise KeyboardInterrupt(received)
+
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def output_folder(
+    arguments: argparse.Namespace, command: str, inputs: list["Input"], side_file: Path | None
+) -> Iterator["OutputFolder"]:
+    from mmgp.predict.outputs import OutputFolder, reserved_folder
+    from mmgp.predict.window import Quit
+
+    with _stopping_like_ctrl_c(), reserved_folder(arguments.out_dir, command) as folder, suppress(Quit):
+        yield OutputFolder(folder, inputs, [side_file, arguments.model])

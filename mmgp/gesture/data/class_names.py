@@ -1,0 +1,60 @@
+"""A file of class names: one a line, perhaps with its index beside it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+
+from mmgp.errors import UserError
+from mmgp.files.tables import column_key, name_key, read_rows
+from mmgp.tasks.splits import split_in_path
+
+_FILE_NAME = re.compile(r"(?<![a-z])(labels|label[ _-]?(map|names|list)|classes|class[ _-]?(names|list|map))(?![a-z])")
+_HEADER_WORDS = frozenset({
+    "label", "labels", "name", "names", "class", "classes", "classname", "labelname", "gesture", "gestures", "id",
+    "index", "labelid", "classid",
+})  # fmt: skip
+
+
+def looks_like_class_names(path: Path) -> bool:
+    return bool(_FILE_NAME.search(path.stem.lower())) and split_in_path(path.name) is None
+
+
+def _index_and_name(cells: list[str]) -> tuple[int, str] | None:
+    filled = [cell for cell in cells if cell]
+    if len(filled) == 1:
+        match = re.fullmatch(r"(\d+)[:.]? (.+)", filled[0]) or re.fullmatch(r"(.+?):? (\d+)", filled[0])
+        filled = list(match.groups()) if match else []
+    numbers, names = (
+        [cell for cell in filled if whole_number(cell) is not None],
+        [c for c in filled if whole_number(c) is None],
+    )
+    return (whole_number(numbers[0]) or 0, names[0]) if numbers and names else None
+
+
+def whole_number(cell: str) -> int | None:
+    """A spreadsheet may have written 3 as 3.0."""
+    return int(match[1]) if (match := re.fullmatch(r"(-?\d+)(?:[.,]0+)?", cell)) else None
+
+
+def read_class_names(path: Path, used_labels: Collection[str] = ()) -> dict[int, str]:
+    """By the index that the file states, or else by line from 0.
+
+    `used_labels` are those of the lists. They show whether a line such as `2 fingers` is a name as a whole.
+    """
+    rows = [cells for _, cells in read_rows(path)]
+    is_header = [all(column_key(cell) in _HEADER_WORDS for cell in cells if cell) for cells in rows[:5]]
+    if any(is_header) and name_key(rows[is_header.index(True)][0]) not in used_labels:
+        rows = rows[is_header.index(True) + 1 :]
+    lines = [max(cells, key=lambda cell: (bool(cell), whole_number(cell) is None)) for cells in rows]
+    stated = [entry for entry in map(_index_and_name, rows) if entry]
+    in_one_cell = all(len(cells) == 1 for cells in rows)
+    are_names = in_one_cell and (
+        any(name_key(line) in used_labels for line in lines) or len({name for _, name in stated}) < len(stated)
+    )
+    if are_names or 2 * len(stated) <= len(rows):
+        stated = list(enumerate(lines))
+    for what, values in ("index", [index for index, _ in stated]), ("name", [name_key(name) for _, name in stated]):
+        if repeated := [value for value, count in Counter(values).items() if count > 1]:
+            raise UserError(f"{path}: lists the {what} {repeated[0]!r} twice")
+    return dict(sorted(stated))

@@ -1,0 +1,85 @@
+"""Problems that show only when a dataset's splits are compared, or its pictures opened."""
+
+import os
+from collections.abc import Collection
+from typing import Any
+
+from tqdm import tqdm
+
+from mmgp.codecs.mirror import keypoint_flip_indices
+from mmgp.errors import UserError, first_few
+from mmgp.files.paths import content_twins
+from mmgp.pose.data.transforms import read_sample_image
+from mmgp.tasks.kinship import original_name
+from mmgp.tasks.reports import Problem, ReportingDataset
+from mmgp.tasks.task import samples_of
+
+
+def keypoint_names(dataset: Any) -> list[str]:
+    return list(dataset.metainfo.get("keypoint_name2id", []))
+
+
+def pictures_of(datasets: list[Any]) -> dict[str, dict]:
+    """By path: what `read_sample_image` needs."""
+    return {
+        sample["img_path"]: {key: sample[key] for key in ("img_path", "stated_size") if key in sample}
+        for dataset in datasets
+        for sample in samples_of(dataset)
+        if isinstance(sample.get("img_path"), str)
+    }
+
+
+def assumed_skeleton_problems(dataset: Any) -> list[Problem]:
+    """MMPose's CocoDataset takes COCO's flip pairs and sigmas for any file, unless it is given a `metainfo`."""
+    metainfo = dataset.metainfo
+    if isinstance(dataset, ReportingDataset) or metainfo.get("dataset_name") != "coco":
+        return []
+    for category in metainfo.get("CLASSES") or ():
+        names = [str(name) for name in category.get("keypoints") or ()]
+        if names and keypoint_flip_indices(names) != metainfo["flip_indices"] and names != keypoint_names(dataset):
+            message = (
+                f"{dataset.ann_file}: has the keypoints {first_few(names, 5)}, "
+                "but would get COCO's flip pairs and sigmas. "
+                'Give the dataset a `metainfo`, or the type "CocoKeypointsDataset", which reads them from the file'
+            )
+            return [Problem(message)]
+    return []
+
+
+def missing_pictures(dataset: Any) -> list[Problem]:
+    if isinstance(dataset, ReportingDataset) or getattr(dataset, "data_mode", "") not in ("topdown", "bottomup"):
+        return []  # ours have looked already, and a lifter opens no pictures
+    paths = [path for path in pictures_of([dataset]) if "://" not in path and not os.path.isfile(path)]
+    return [Problem(f"{path}: missing, but {os.path.basename(dataset.ann_file)} lists it") for path in paths]
+
+
+def shared_pictures(train: Collection[str], other: Collection[str]) -> list[Problem]:
+    twins = {theirs: ours for ours, theirs in content_twins(train, other)}
+    # Roboflow names each changed copy after its original.
+    originals = {original_name(os.path.basename(path)): path for path in train if ".rf." in path}
+    copies = [
+        path
+        for path in other
+        if ".rf." in path and path not in twins and original_name(os.path.basename(path)) in originals
+    ]
+    problems = [
+        Problem(f"{theirs}: in both splits: train has it as {ours}", fatal=False) for theirs, ours in twins.items()
+    ]
+    if copies:
+        message = (
+            f"{len(copies)} pictures have the name of a train picture before `.rf.`, "
+            f"so they may be its copies: {copies[0]}"
+        )
+        problems.append(Problem(message, fatal=False))
+    return problems
+
+
+def broken_pictures(samples: list[dict]) -> list[Problem]:
+    problems = []
+    for sample in tqdm(samples, unit="image", disable=None):
+        try:
+            if os.path.isfile(sample["img_path"]):  # a missing one is listed already
+                read_sample_image(sample)
+        except UserError as error:
+            problems.append(Problem(str(error)))
+    return problems

@@ -1,0 +1,95 @@
+"""Changes to a pose config that reach several of its settings at once."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.config import Config
+
+from mmgp.errors import UserError
+from mmgp.pose.data.coco import CocoKeypointsDataset
+from mmgp.pose.data.layouts import find_splits
+from mmgp.pose.description import is_top_down
+from mmgp.tasks.settings import as_list, dataset_settings, pipeline_steps, type_name
+from mmgp.tasks.splits import SPLITS, source_of
+
+
+def set_input_size(cfg: Config, size: tuple[int, ...]) -> None:
+    """Width and height, in the crops, the codecs and the head."""
+    if not is_top_down(cfg):
+        raise UserError(f"{cfg.filename}: input_size is for a top-down model with one head")
+    head, targets = cfg.model.head, pipeline_steps(cfg, "GenerateTarget")
+    before = tuple(head.decoder.input_size)
+
+    def scaled(sides: Any) -> tuple[int, ...]:
+        return tuple(side * new // old for side, new, old in zip(sides, size, before, strict=True))
+
+    for crop in pipeline_steps(cfg, "TopdownAffine"):
+        crop["input_size"] = size
+    # Equal settings may be one object, which must be scaled only once.
+    codecs = {id(codec): codec for codec in (head.decoder, *(c for step in targets for c in as_list(step["encoder"])))}
+    for codec in codecs.values():
+        if "heatmap_size" in codec:
+            codec["heatmap_size"] = scaled(codec["heatmap_size"])
+            if "sigma" in codec:
+                codec["sigma"] = max(1, round(max(size) / 128))
+        elif type_name(codec) == "SimCCLabel":  # RTMPose's sigma grows with the root of the size
+            sigma = np.broadcast_to(codec.get("sigma", 6.0), 2) * np.sqrt(np.divide(size, before))
+            codec["sigma"] = tuple(sigma.round(2).tolist())
+        codec["input_size"] = size
+    if "input_size" in head:
+        head.input_size = size
+    if "in_featuremap_size" in head:
+        head.in_featuremap_size = scaled(head.in_featuremap_size)
+
+
+def _stated_files(cfg: Config) -> dict[str, dict[str, Any]]:
+    stated = {
+        split: {key: dataset[key] for key in ("ann_file", "data_prefix") if dataset.get(key)}
+        for split in SPLITS
+        for dataset in dataset_settings(cfg, (split,))
+        if not dataset.get("part")  # which was filled in for an earlier run
+    }
+    return {split: own for split, own in stated.items() if own}
+
+
+def _point_at_files(cfg: Config, needed: str) -> None:
+    stated = _stated_files(cfg)
+    found = find_splits(Path(cfg.data_root), cfg.get("layout"), stated)
+    for split in SPLITS:
+        wanted = cfg.get("test_split", "test") if split == "test" else split
+        try:
+            name, part = source_of(wanted, found.arguments, cfg.data_root)
+        except UserError:
+            if split == needed:
+                raise
+            continue
+        own_folder = {"data_prefix": stated[split]["data_prefix"]} if "data_prefix" in stated.get(split, {}) else {}
+        for dataset in dataset_settings(cfg, (split,)):
+            dataset.update(found.arguments[name] | own_folder)
+            dataset.update(part=part, split_name="all" if wanted == "all" else name, unread=found.unread)
+
+
+def fit_custom_config(cfg: Config, training: bool) -> None:
+    """The files of each split, the head's size, and whether anything is mirrored."""
+    needed = "train" if training else "test"
+    _point_at_files(cfg, needed)
+    settings: dict[str, Any] = {
+        key: value for key, value in dataset_settings(cfg, (needed,))[0].items() if key not in ("type", "pipeline")
+    }
+    trained = cfg.get("trained_skeleton")
+    settings.update(strict=False, part=None)
+    metainfo = CocoKeypointsDataset(**settings).metainfo
+    names, mirrored = list(metainfo["keypoint_name2id"]), metainfo["flip_indices"]
+    if trained:
+        if names and names != list(trained.names):
+            raise UserError(f"{cfg.data_root}: has the keypoints {names}, but the model was trained on {trained.names}")
+        names, mirrored = list(trained.names), trained.flip_indices
+        for dataset in dataset_settings(cfg, ("test",)):
+            dataset.flip_pairs = [[names[a], names[b]] for a, b in enumerate(mirrored) if a < b]
+            dataset.keypoint_names = names
+    cfg.model.head.out_channels = len(names)
+    if list(mirrored) == sorted(mirrored):
+        cfg.model.test_cfg.flip_test = False
+        for dataset in dataset_settings(cfg):
+            dataset.pipeline = [step for step in dataset.pipeline if type_name(step) != "RandomFlip"]

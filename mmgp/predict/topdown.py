@@ -1,0 +1,64 @@
+"""A top-down pose model as its card describes it: boxes to crops, and crops to keypoints."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmgp.arrays import Floats, Pixels
+from mmgp.codecs import heatmaps
+from mmgp.codecs.crop import crop, crop_regions, place_in_image
+from mmgp.codecs.normalising import normalised
+from mmgp.errors import UserError
+from mmgp.models.cards import PoseCard
+from mmgp.predict.results import Person
+from mmgp.runtime.loading import Network
+
+_BATCH = 16
+
+
+class TopDownModel:
+    def __init__(self, network: Network, flip: bool) -> None:
+        assert isinstance(network.card, PoseCard)
+        if flip and network.card.flip_indices is None:
+            raise UserError("the model's keypoints have no left and right pairs, so it cannot be flipped")
+        self.card = network.card
+        self.run = network.run
+        self.flip = flip
+
+    def _outputs(self, crops: Sequence[Pixels]) -> Floats:
+        card = self.card
+        batch = normalised(crops, card.mean, card.std)
+        if not self.flip:
+            return self.run(batch)
+        plain, mirrored = np.split(self.run(np.concatenate([batch, batch[..., ::-1]])), 2)
+        return heatmaps.merge_flipped(plain, mirrored, card.flip_indices or (), shift=card.codec != "udp")
+
+    def _decoded(self, maps: Floats) -> tuple[NDArray, Floats]:
+        if self.card.codec == "udp":
+            return heatmaps.decode_udp(maps, self.card.blur_kernel)
+        if self.card.codec == "dark":
+            return heatmaps.decode_dark(maps, self.card.blur_kernel)
+        return heatmaps.decode_msra(maps)
+
+    def keypoints_of_crops(self, crops: Sequence[Pixels], centres: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+        """(N, K, 2) points in the image from which the RGB crops were cut, and their (N, K) scores."""
+        outputs = self._outputs(crops)
+        shares, scores = self._decoded(outputs.reshape(-1, *outputs.shape[2:]))
+        if not np.isfinite(scores).all():
+            raise UserError("the model's output is not finite, so its weights are damaged")
+        return place_in_image(shares.reshape(len(crops), -1, 2), centres, sizes), scores.reshape(len(crops), -1)
+
+    def estimate(self, image: Pixels, boxes: NDArray) -> list[Person]:
+        """One pose for each of the (N, 5) boxes: corners and score."""
+        card, people = self.card, []
+        for start in range(0, len(boxes), _BATCH):
+            part = boxes[start : start + _BATCH].astype(np.float32)
+            centres, sizes = crop_regions(part[:, :4], card.input_size, card.box_padding)
+            crops = [
+                crop(image, centre, size, card.input_size, udp=card.codec == "udp")
+                for centre, size in zip(centres, sizes, strict=True)
+            ]
+            poses = zip(part, *self.keypoints_of_crops(crops, centres, sizes), strict=True)
+            people += [Person(box[:4], float(box[4]), points, scores) for box, points, scores in poses]
+        return people

@@ -1,0 +1,44 @@
+"""The one door from the lower half to the upper one, for the few things that need PyTorch."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmgp.errors import UserError
+
+if TYPE_CHECKING:
+    from mmgp.models.model_file import Model
+
+
+def has_plugin() -> bool:
+    return all(find_spec(package) for package in ("torch", "mmengine", "mmpose"))
+
+
+def require_plugin(purpose: str) -> None:
+    if not has_plugin():
+        raise UserError(
+            f"{purpose} needs PyTorch and OpenMMLab: run `make install`, or `pip install .`, in mmgp's clone"
+        )
+
+
+def convert_checkpoint(path: Path) -> "Model":
+    require_plugin(f"{path}: opening a checkpoint")
+    from mmgp.export.checkpoints import model_from_checkpoint
+
+    return model_from_checkpoint(path)
+
+
+def open_mmdet_checkpoint(path: Path, config: str | None) -> Any:
+    """A `mmgp.export.detectors.TorchDetector`."""
+    require_plugin(f"{path}: opening a detector's checkpoint")
+    from mmgp.export.detectors import TorchDetector, detector_config
+
+    return TorchDetector(detector_config(config), path)
+
+
+def run_on_cuda(model: "Model") -> Any:
+    """A `mmgp.export.cuda.CudaGraphs`."""
+    require_plugin("the cuda runtime")
+    from mmgp.export.cuda import CudaGraphs
+
+    return CudaGraphs(model)

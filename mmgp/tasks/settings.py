@@ -1,0 +1,99 @@
+"""Finding things in a config and in a Runner."""
+
+import copy
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner
+
+from mmgp.errors import UserError
+from mmgp.tasks.splits import SPLITS
+
+
+def bare_model(runner: Runner) -> Any:
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def leaves(dataset: Any) -> list[Any]:
+    """The datasets, or their configs, inside wrappers such as RepeatDataset and ConcatDataset."""
+    if (inner := getattr(dataset, "dataset", None)) is not None:
+        return leaves(inner)
+    return [leaf for part in getattr(dataset, "datasets", ()) for leaf in leaves(part)] or [dataset]
+
+
+def dataset_settings(cfg: Config, splits: tuple[str, ...] = SPLITS) -> list[Any]:
+    return [leaf for split in splits if (loader := cfg.get(f"{split}_dataloader")) for leaf in leaves(loader.dataset)]
+
+
+def typed_parts(settings: Any) -> Iterator[Any]:
+    """Each dict with a `type` in these settings, at any depth."""
+    if isinstance(settings, dict):
+        if "type" in settings:
+            yield settings
+        settings = list(settings.values())
+    for part in settings if isinstance(settings, list | tuple) else ():
+        yield from typed_parts(part)
+
+
+def type_name(settings: Any) -> str:
+    """Without a scope such as `mmdet.`."""
+    kind = settings.get("type", "")
+    return getattr(kind, "__name__", kind).rpartition(".")[2]
+
+
+def pipeline_steps(cfg: Config, kind: str, splits: tuple[str, ...] = SPLITS) -> list[Any]:
+    """The transforms of this type, also in a pipeline that a hook switches to."""
+    places = [cfg.get(f"{split}_dataloader") for split in splits] + [cfg.get("custom_hooks")] * ("train" in splits)
+    return [part for part in typed_parts(places) if type_name(part) == kind]
+
+
+def as_list(settings: Any) -> list[Any]:
+    """Evaluators and schedulers may be given as one, as several or as none."""
+    return list(settings) if isinstance(settings, list | tuple) else [settings] if settings else []
+
+
+def whole_numbers(value: Any, count: int, expected: str) -> tuple[int, ...]:
+    if not isinstance(value, list | tuple) or [type(number) for number in value] != [int] * count:
+        raise UserError(f"{expected}, but got {value}")
+    return tuple(value)
+
+
+def set_dataset_options(cfg: Config, options: dict[str, Any], names: tuple[str, ...], dataset_type: str) -> None:
+    """Move the options with these names into each split's dataset."""
+    for name in names:
+        if (value := options.pop(name, None)) is None:
+            continue
+        if not (datasets := [dataset for dataset in dataset_settings(cfg) if type_name(dataset) == dataset_type]):
+            raise UserError(f"{cfg.filename}: `{name}` is for a config whose datasets are of the type {dataset_type}")
+        for dataset in datasets:
+            dataset[name] = value
+
+
+def fill_small_epochs(cfg: Config) -> None:
+    """A small dataset is gone over several times an epoch, so that the run has enough steps."""
+    loader = cfg.get("train_dataloader")
+    if loader and type_name(loader.get("sampler", {})) == "SeedingSampler":
+        loader.sampler.setdefault("least_samples", cfg.get("least_steps_an_epoch", 1) * loader.batch_size)
+
+
+def take_test_data_from(cfg: Config, split: str) -> None:
+    """Point the test loader and its evaluators at the files of another of the config's splits."""
+    if split == "test":
+        return
+    if not (loader := cfg.get(f"{split}_dataloader")):
+        raise UserError(f"{cfg.filename}: has no {split} split")
+    if split == "val":
+        cfg.test_dataloader, cfg.test_evaluator = copy.deepcopy(loader), copy.deepcopy(cfg.val_evaluator)
+        return
+    sources, targets = leaves(loader.dataset), dataset_settings(cfg, ("test",))
+    if len(sources) > 1 or len(targets) > 1 or targets[0].get("headbox_file"):
+        raise UserError(f"{cfg.filename}: its train split cannot be scored, as its evaluators need the val files")
+    targets[0].update({key: sources[0][key] for key in ("data_root", "ann_file", "data_prefix") if key in sources[0]})
+    if "bbox_file" in targets[0]:
+        targets[0].bbox_file = None
+    for metric in as_list(cfg.test_evaluator):
+        if metric.get("ann_file"):
+            metric.ann_file = os.path.join(targets[0].get("data_root") or "", targets[0].ann_file)

@@ -1,0 +1,55 @@
+"""Giving any MMPose or MMAction2 config the guards that ours have in configs/_base_/runtime.py."""
+
+import os
+
+from mmengine.config import Config
+
+from mmgp.errors import UserError
+from mmgp.tasks.settings import dataset_settings, type_name, typed_parts
+from mmgp.tasks.task import task_of
+
+OUR_DATASETS = ("CocoKeypointsDataset", "CheckedMpiiDataset", "GestureDataset")  # they check their own files
+_GUARDS = {
+    "weights": "WeightsHook",
+    "data_check": "DataCheckHook",
+    "resume": "ResumeHook",
+    "tuning": "TuningHook",
+    "curves": "CurvesHook",
+    "progress": "ProgressHook",
+}
+# Stock hooks, with the subclasses of ours that take their place.
+_REPLACEMENTS = {
+    "runtime_info": ("RuntimeInfoHook", "FiniteLossHook"),
+    "checkpoint": ("CheckpointHook", "SafeCheckpointHook"),
+}
+
+
+def add_guards(cfg: Config) -> None:
+    hooks = cfg.default_hooks
+    present = {type_name(hook) for hook in typed_parts([hooks, cfg.get("custom_hooks")])}
+    for key, kind in _GUARDS.items():
+        if kind not in present:
+            hooks[key] = {"type": kind}
+    if (score_hook := task_of(cfg).score_hook)["type"] not in present:
+        hooks.scores = dict(score_hook)
+    hooks.setdefault("runtime_info", {"type": "RuntimeInfoHook"})
+    hooks.setdefault("checkpoint", {"type": "CheckpointHook", "interval": 1})
+    for key, (stock, ours) in _REPLACEMENTS.items():
+        if hooks[key] and type_name(hooks[key]) == stock and "://" not in str(hooks[key].get("out_dir")):
+            hooks[key].type = ours
+
+
+def require_files(cfg: Config, splits: tuple[str, ...]) -> None:
+    """The stock datasets report a missing file with a failed assertion."""
+    for split in splits:
+        if split != "val" and not cfg.get(f"{split}_dataloader"):
+            raise UserError(f"{cfg.filename}: has no {split}_dataloader")
+    for dataset in dataset_settings(cfg, splits):
+        if type_name(dataset) in OUR_DATASETS:
+            continue
+        paths = {"ann_file": os.path.join(dataset.get("data_root") or "", dataset.get("ann_file") or "")}
+        paths["bbox_file"] = dataset.get("bbox_file")  # which is not joined to data_root
+        for key, path in paths.items():
+            if dataset.get(key) and "://" not in path and not os.path.exists(path):
+                hint = "; for the true boxes, set it to None" if key == "bbox_file" else ""
+                raise UserError(f"{path}: no such file, but it is a dataset's {key} in {cfg.filename}{hint}")
