@@ -8,18 +8,20 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 install: .venv/installed
 
-$(BIN)/uv:
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+$(BIN)/uv: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet "uv>=0.10"
 
 # TORCH=cpu takes PyTorch's build without CUDA, from PyTorch's own index.
 .venv/installed: pyproject.toml setup.py $(wildcard requirements/*.txt) | $(BIN)/uv
-	$(INSTALL) $(if $(TORCH),--torch-backend $(TORCH)) --editable ".[openvino]" --group dev
+	$(INSTALL) $(if $(TORCH),--torch-backend $(TORCH)) --editable . --group dev
 	touch $@
 
-install-predict: | $(BIN)/uv
-	$(INSTALL) --requirements requirements/predict.txt
-	$(INSTALL) --no-deps --editable .
+install-predict: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --requirement requirements/predict.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
 
 demo: install
 	$(BIN)/mmgp demo

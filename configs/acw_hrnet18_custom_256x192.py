@@ -9,6 +9,7 @@ pack = dict(type="PackPoseInputs")
 augment = [*_base_.load, _base_.flip, _base_.jitter]
 model = dict(head=dict(decoder=codec))
 
+dataset_type = "CocoKeypointsDataset"  # for which MMPoseInferencer has no default detector
 data_root = "data/custom"
 dataset = dict(type="CocoKeypointsDataset", data_root=data_root)
 train_dataloader = dict(

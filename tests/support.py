@@ -67,6 +67,8 @@ def pose_card(size=(64, 64), names=KEYPOINTS, codec="msra", **architecture):
         input_size=size,
         architecture=PoseArchitecture(**architecture),
         codec=codec,
+        udp_crop=codec == "udp",
+        flip_shift=codec != "udp",
         flip_test=True,
         keypoints=names,
         skeleton=[],

@@ -3,6 +3,9 @@ _base_ = "runtime.py"
 
 custom_imports = dict(imports=["mmgp.pose"])
 default_scope = "mmpose"
+# MMPoseInferencer reads these two. It picks its default detector by the type, so that has to be a stock one.
+data_mode = "topdown"
+dataset_type = "CocoDataset"
 default_hooks = dict(
     scores=dict(type="PoseScoreHook"),
     visualization=dict(type="PoseVisualizationHook", enable=False),

@@ -3,17 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from mmgp.benchmark.peers import peer_config
-from mmgp.benchmark.preparing import fixed_pooling_sizes, settled
+from mmgp.benchmark.preparing import settled
 from mmgp.export.pytorch import model_of, untrained_module
-from mmgp.export.tracing import traced_graph
 from mmgp.hooks.weights import built_on_cpu
 from mmgp.models.cards import GestureArchitecture, GestureCard, PoseCard
 from mmgp.models.model_file import Model
 from mmgp.runtime.runtimes import onnx_graph
+from mmgp.tasks.tracing import joined_outputs, traced_graph
 from mmgp.training.complexity import macs_by_stage
 from mmgp.training.configs import load_config
 
@@ -30,8 +29,7 @@ class _Stock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if x.ndim == 5:
             return self.model.cls_head(self.model.backbone(x.flatten(0, 1)), x.shape[1])
-        outputs = self.model._forward(x)
-        return torch.cat(outputs, dim=-1) if isinstance(outputs, tuple) else outputs
+        return joined_outputs(self.model._forward(x))
 
 
 @dataclass
@@ -50,8 +48,7 @@ class Contender:
         if batch not in self._graphs and self.model:
             self._graphs[batch] = onnx_graph(self.model)
         elif batch not in self._graphs:
-            with fixed_pooling_sizes():
-                traced = traced_graph(self.module, (batch, *self.shape), ("input", "output"), dynamic=False)
+            traced = traced_graph(self.module, (batch, *self.shape), ("input", "output"), dynamic=False)
             self._graphs[batch] = traced.SerializeToString()
         return self._graphs[batch]
 

@@ -1,13 +1,9 @@
 """Making a network with random weights behave, and run, as a trained and deployed one would."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import pairwise
-from typing import Any
-from unittest.mock import patch
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 
@@ -29,15 +25,3 @@ def without_batch_norm(module: nn.Module) -> nn.Module:
                 setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))  # type: ignore[type-var]
                 setattr(parent, norm_name, nn.Identity())
     return module
-
-
-@contextmanager
-def fixed_pooling_sizes() -> Iterator[None]:
-    """Stock Lite-HRNet pools to a traced size, which ONNX cannot express."""
-    stock = nn.functional.adaptive_avg_pool2d
-
-    def pool(x: Tensor, size: Any) -> Tensor:
-        return stock(x, size if isinstance(size, int) else (int(size[0]), int(size[1])))
-
-    with patch.object(nn.functional, "adaptive_avg_pool2d", pool):
-        yield

@@ -7,7 +7,9 @@ from mmgp.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("sources", nargs="+", metavar="SOURCE", help="a video, a folder, or a camera's number")
+    parser.add_argument(
+        "sources", nargs="+", metavar="SOURCE", help="a video, a folder, a stream's address, or a camera's number"
+    )
     parser.add_argument("--model", required=True, help="a model file, ONNX or checkpoint")
     parser.add_argument(
         "--mode", choices=["auto", "clip", "events"], default="auto", help="auto: events past two windows"

@@ -3,23 +3,38 @@ import time
 from pathlib import Path
 
 from mmgp.cli import options, prediction
+from mmgp.errors import UserError
+from mmgp.models.published import DEFAULT_DETECTOR, DEFAULT_POSE_MODEL
+
+_WITHOUT_EFFECT = ("run", "sources", "out_dir", "per_video", "skip_finished", "threads", "show")  # on a video's results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "sources", nargs="+", metavar="SOURCE", help="an image, a folder, a video, or a camera's number"
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="an image, a folder, a video, a stream's address, or a camera's number",
     )
-    parser.add_argument("--model", help="a model file, ONNX or checkpoint (default: MMPose's Lite-HRNet-18)")
+    parser.add_argument(
+        "--model", help=f"a name from `mmgp models`, a model file, ONNX or checkpoint (default: {DEFAULT_POSE_MODEL})"
+    )
+    parser.add_argument("--config", help="the MMPose config of a --model that does not describe itself")
     people = parser.add_mutually_exclusive_group()
     people.add_argument(
         "--boxes", type=Path, metavar="FILE", help="JSON: COCO results or annotations, or [[x, y, w, h]]"
     )
     people.add_argument("--whole-image", action="store_true", help="each frame is one person's box")
-    people.add_argument("--detector", metavar="FILE", help="an mmdet checkpoint or its export (default: RTMDet-nano)")
+    people.add_argument(
+        "--detector", metavar="MODEL", help=f"a name, an export or an mmdet checkpoint (default: {DEFAULT_DETECTOR})"
+    )
     parser.add_argument("--category", metavar="NAME", help="of the --boxes to use, by name or number")
     parser.add_argument("--detector-config", metavar="CONFIG", help="its mmdet config, if it is not RTMDet-nano")
     parser.add_argument("--detector-class", metavar="NAME", help="default: person")
     parser.add_argument("--detector-threshold", type=float, default=0.3, metavar="SCORE")
+    parser.add_argument(
+        "--detector-size", type=options.positive, metavar="PIXELS", help="of the longer side; more finds smaller people"
+    )
     parser.add_argument("--detect-every", type=options.positive, default=5, metavar="FRAMES")
     parser.add_argument(
         "--flip", action=argparse.BooleanOptionalAction, default=False, help="flip test, at half the speed"
@@ -34,19 +49,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--draw-threshold", type=float, default=0.3, metavar="SCORE", help="the lowest keypoint to draw"
     )
     parser.add_argument("--coco", action="store_true", help="also write coco_results.json")
+    parser.add_argument("--format", nargs="+", choices=["jsonl", "csv", "npz"], default=["jsonl"], help="of the poses")
+    parser.add_argument("--per-video", action="store_true", help="write each video's poses to files of its own")
+    parser.add_argument("--skip-finished", action="store_true", help="as --per-video, without those that --out-dir has")
     prediction.add_arguments(parser, ("engine", "onnxruntime", "openvino", "cuda"))
 
 
 def run(arguments: argparse.Namespace) -> None:
     from mmgp.predict.estimator import PoseEstimator
+    from mmgp.predict.finished import FinishedVideos
     from mmgp.predict.given_boxes import GivenBoxes
     from mmgp.predict.pose_files import PoseJob
 
+    if arguments.skip_finished and (arguments.coco or not arguments.out_dir):
+        raise UserError("--skip-finished needs the earlier run's --out-dir, and cannot add to a --coco file")
     inputs = [item for found in prediction.inputs_by_source(arguments).values() for item in found]
     given = GivenBoxes(arguments.boxes, inputs, arguments.category) if arguments.boxes else None
     estimator = PoseEstimator(
         arguments.model,
+        config=arguments.config,
         detector=arguments.detector,
+        detector_size=arguments.detector_size,
         detector_config=arguments.detector_config,
         detector_class=arguments.detector_class,
         detector_threshold=arguments.detector_threshold,
@@ -58,6 +81,11 @@ def run(arguments: argparse.Namespace) -> None:
     )
     with prediction.output_folder(arguments, "pose", inputs, arguments.boxes) as outputs:
         job = PoseJob(estimator, outputs, arguments.draw, arguments.draw_threshold, arguments.show, arguments.coco)
+        job.formats = arguments.format
+        if arguments.per_video or arguments.skip_finished:
+            settings = {name: value for name, value in vars(arguments).items() if name not in _WITHOUT_EFFECT}
+            job.finished = FinishedVideos(outputs.folder, settings)
+            job.skip_finished = arguments.skip_finished
         start = time.monotonic()
         try:
             job.run(inputs, given, arguments.whole_image)

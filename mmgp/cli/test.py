@@ -7,10 +7,12 @@ from mmgp.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config_arguments(parser)
-    parser.add_argument("checkpoint", help="a checkpoint, its URL, or an exported model")
+    parser.add_argument("checkpoint", help="a checkpoint, an exported model, a URL, or a name from `mmgp models`")
     parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")
     parser.add_argument("--runtime", choices=["auto", "engine", "onnxruntime", "openvino", "cuda"], default="auto")
-    parser.add_argument("--boxes", metavar="FILE", help="score a detector's boxes, in COCO's results format")
+    boxes = parser.add_mutually_exclusive_group()
+    boxes.add_argument("--detector", metavar="MODEL", help="score the boxes that this detector finds")
+    boxes.add_argument("--boxes", metavar="FILE", help="score a detector's boxes, in COCO's results format")
     parser.add_argument("--out", type=Path, metavar="METRICS.json", help="save the scores")
     parser.add_argument("--dump", type=Path, metavar="FILE.pkl", help="save every prediction, as upstream does")
     parser.add_argument("--badcase", action="store_true", help="draw the worst poses into --show-dir")
@@ -36,13 +38,15 @@ def run(arguments: argparse.Namespace) -> None:
         task.choose_split(cfg, arguments.split)
     if arguments.boxes:
         task.use_boxes(cfg, str(Path(arguments.boxes).absolute()))
+    if arguments.badcase and arguments.detector:
+        raise UserError("--badcase needs the true boxes")
     if arguments.badcase:
         task.draw_worst(
             cfg, str(Path(arguments.show_dir).absolute()) if arguments.show_dir else "badcase", arguments.show
         )
     if arguments.dump:
         score_files.dump_predictions(cfg, arguments.dump, arguments.checkpoint)
-    scores = score_files.plain_scores(score_model(cfg, arguments.checkpoint, arguments.runtime))
+    scores = score_files.plain_scores(score_model(cfg, arguments.checkpoint, arguments.runtime, arguments.detector))
     if not is_main_process():
         return
     for name, value in scores.items():

@@ -37,11 +37,15 @@ class _Peaks:
         return np.where(self.scores[:, None] > 0, np.column_stack([self.x, self.y]) + offsets, -1)
 
 
-def _blurred_log(maps: Floats, kernel: int, lowest: float, highest: float) -> Floats:
+def _blurred(maps: Floats, kernel: int) -> Floats:
+    """With each map's peak kept at its height."""
     blurred = np.stack([cv2.GaussianBlur(plane, (kernel, kernel), 0, borderType=cv2.BORDER_CONSTANT) for plane in maps])
     with np.errstate(divide="ignore", invalid="ignore"):
-        blurred *= np.nan_to_num(maps.max((1, 2)) / blurred.max((1, 2)))[:, None, None]
-    return np.log(blurred.clip(lowest, highest))
+        return blurred * np.nan_to_num(maps.max((1, 2)) / blurred.max((1, 2)))[:, None, None]
+
+
+def _blurred_log(maps: Floats, kernel: int, lowest: float, highest: float) -> Floats:
+    return np.log(_blurred(maps, kernel).clip(lowest, highest))
 
 
 def _newton_step(slopes: NDArray, xx: NDArray, yy: NDArray, xy: NDArray) -> NDArray:
@@ -80,6 +84,14 @@ def decode_udp(maps: Floats, blur_kernel: int) -> tuple[NDArray, Floats]:
     xy = (at(1, 1) - at(1, 0) - at(0, 1) + 2 * at(0, 0) - at(-1, 0) - at(0, -1) + at(-1, -1)) / 2
     offsets = _newton_step(peaks.slopes(logs), xx, yy, xy)
     return peaks.moved(offsets) / (peaks.width - 1, peaks.height - 1), peaks.scores
+
+
+def decode_megvii(maps: Floats, blur_kernel: int) -> tuple[NDArray, Floats]:
+    """Like MSRA's on blurred maps, which run to 255 and whose pixels lie half a step on (Li et al., 2019)."""
+    peaks = _Peaks(blurred := _blurred(maps, blur_kernel))
+    inside = (peaks.x > 1) & (peaks.x < peaks.width - 1) & (peaks.y > 1) & (peaks.y < peaks.height - 1)
+    offsets = (0.25 * np.sign(peaks.slopes(blurred)) + 0.5) * inside[:, None]
+    return peaks.moved(offsets) / (peaks.width, peaks.height), peaks.scores / np.float32(255) + np.float32(0.5)
 
 
 def merge_flipped(heatmaps: Floats, of_mirrored: Floats, flip_indices: Sequence[int], shift: bool) -> Floats:

@@ -2,23 +2,29 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmengine.config import Config
-from torch import Tensor
+from mmengine.registry import DefaultScope
+from onnx import numpy_helper
+from torch import Tensor, nn
 
-from mmgp.errors import UserError
+from mmgp.errors import UserError, notify
+from mmgp.export.stored_config import stored_config
 from mmgp.export.verification import checked_against_training
-from mmgp.hooks.weights import PROBE_KEY, answer_to_probe, built_on_cpu, card_of, load_strictly, weights_of
+from mmgp.hooks.weights import GRAPH_KEY, PROBE_KEY, answer_to_probe, built_on_cpu, card_of, load_strictly, weights_of
 from mmgp.models.cards import Card, PoseCard
-from mmgp.models.model_file import Model, checked_model
+from mmgp.models.model_file import Model
+from mmgp.models.onnx_file import parsed_graph
 from mmgp.runtime.runtimes import run_on_cpu
-from mmgp.tasks.task import task_of
+from mmgp.tasks.task import TASKS, task_of
+from mmgp.tasks.tracing import pose_graph_of
 from mmgp.training.configs import load_config
 from mmgp.training.runner import blaming_config
-from mmgp.upstream.checkpoints import load_from_local
+from mmgp.upstream.checkpoints import CONFIG_TEXT_KEY, load_from_local
 
 _PUBLISHED_NAME = re.compile(r"(coco|mpii)[_-](\d+)x(\d+)")
 
@@ -29,7 +35,7 @@ def _published_config(path: Path, weights: Mapping[str, Any]) -> Config:
     if not named or "udp" in path.name or "backbone.stage0.0.layers.0.depthwise_convs.0.conv.weight" not in weights:
         raise UserError(
             f"{path}: was not trained with mmgp and is not a published Lite-HRNet, so its input size and labels "
-            "are unknown; run `mmgp export` with --config first"
+            "are unknown; give its --config"
         )
     depth = 30 if any(name.startswith("backbone.stage0.2.") for name in weights) else 18
     backbone = {"type": "ACWHRNet", "depth": depth, "acm": False, "csc": False, "ca": False}
@@ -37,34 +43,108 @@ def _published_config(path: Path, weights: Mapping[str, Any]) -> Config:
     return load_config(base, options={"input_size": (int(named[3]), int(named[2])), "model.backbone": backbone})
 
 
-def _card_from_config(cfg: Config, checkpoint: Mapping[str, Any]) -> PoseCard:
-    from mmgp.pose.description import configured_metainfo, pose_card
+def configured_card(cfg: Config, metainfo: dict[str, Any] | None = None) -> PoseCard:
+    from mmgp.pose.description import configured_metainfo, is_top_down, pose_card
 
-    if cfg.default_scope != "mmpose":
-        raise UserError(f"{cfg.filename}: --config is for a Lite-HRNet or a detector that was trained without mmgp")
-    return pose_card(cfg, checkpoint.get("meta", {}).get("dataset_meta") or configured_metainfo(cfg))
-
-
-def _trained_answer(checkpoint: Mapping[str, Any], cfg: Config | None, card: Card, source: Path) -> Tensor | None:
-    """From the checkpoint; or else from the config's own model, if the config is the user's."""
-    if torch.is_tensor(answer := checkpoint.get("meta", {}).get(PROBE_KEY)):
-        return answer
-    if cfg is None:
-        return None
-    with blaming_config(cfg, "model"):
-        model = built_on_cpu(cfg)
-    load_strictly(model, weights_of(checkpoint), str(source))
-    return answer_to_probe(task_of(cfg), model, card)
+    if cfg.default_scope != "mmpose" or not is_top_down(cfg):
+        raise UserError(
+            f"{cfg.filename or 'the checkpoint'}: only top-down models with a heatmap or SimCC head can be run"
+        )
+    with DefaultScope.overwrite_default_scope("mmpose"):
+        return pose_card(cfg, metainfo or configured_metainfo(cfg))
 
 
-def model_from_checkpoint(path: Path, config: str | None = None) -> Model:
-    checkpoint, cfg = load_from_local(path), load_config(config) if config else None
-    weights = weights_of(checkpoint)
-    card = card_of(checkpoint, str(path)) or _card_from_config(cfg or _published_config(path, weights), checkpoint)
-    tensors = {
-        name: tensor.float().contiguous().numpy() for name, tensor in weights.items() if tensor.is_floating_point()
-    }
-    model = checked_model(card, tensors, str(path))
-    if (answer := _trained_answer(checkpoint, cfg, card, path)) is not None:
-        checked_against_training(run_on_cpu(model, "auto", 1), answer, card, path)
-    return model
+class _Checkpoint:
+    """What a checkpoint, and the user's config if there is one, say about the model."""
+
+    def __init__(self, path: Path, config: Config | None) -> None:
+        self.path = path
+        self.given_config = config
+        content = load_from_local(path)
+        self.weights = weights_of(content)
+        self.meta = content["meta"] if isinstance(content.get("meta"), dict) else {}
+        self.stored_card = card_of(content, str(path))
+
+    @cached_property
+    def config(self) -> Config | None:
+        import mmgp.pose  # noqa: F401
+
+        if self.given_config or not self.meta.get("dataset_meta"):
+            return self.given_config
+        return stored_config(self.meta.get(CONFIG_TEXT_KEY), self.path)
+
+    @cached_property
+    def card(self) -> Card:
+        # Format 1 had no codec for SimCC, and no order of colours, since it could not run such models.
+        is_whole = self.stored_card and (
+            self.stored_card.held_out is not None or getattr(self.stored_card, "architecture", None)
+        )
+        if self.stored_card and is_whole:
+            return self.stored_card
+        return configured_card(self.config or _published_config(self.path, self.weights), self.meta.get("dataset_meta"))
+
+    @cached_property
+    def trained_model(self) -> nn.Module:
+        if self.config is None:
+            raise UserError(f"{self.path}: is not one of our networks as it is shipped, so give its --config")
+        if self.config.get("shape_from_data"):
+            self.config.model.head.out_channels = len(self.card.labels)
+        with blaming_config(self.config, "model"):
+            model = built_on_cpu(self.config)
+        load_strictly(model, self.weights, str(self.path))
+        return model
+
+    @cached_property
+    def answer(self) -> Tensor | None:
+        """What the model that was trained gives for the probe. None if only its card is known."""
+        if torch.is_tensor(answer := self.meta.get(PROBE_KEY)):
+            return answer
+        if not isinstance(self.card, PoseCard) or self.config is None:
+            return None
+        return answer_to_probe(task_of(self.config), self.trained_model, self.card)
+
+    def checked(self, model: Model) -> Model:
+        run = run_on_cpu(model, "auto", 1)
+        if self.answer is not None:
+            checked_against_training(run, self.answer, model.card, self.path)
+        return model
+
+    def as_our_network(self) -> Model:
+        floats = {name: tensor for name, tensor in self.weights.items() if tensor.is_floating_point()}
+        tensors = {name: tensor.float().contiguous().numpy() for name, tensor in floats.items()}
+        return self.checked(Model(self.card, tensors, str(self.path)))
+
+    def _stored_graph_with_weights(self) -> bytes:
+        model = parsed_graph(self.meta[GRAPH_KEY].numpy().tobytes(), self.path)
+        for end in model.graph.input[1:]:
+            if (tensor := self.weights.get(end.name.removeprefix("model."))) is None:
+                raise UserError(f"{self.path}: lacks the tensor {end.name} of its own graph; give its --config")
+            model.graph.initializer.append(numpy_helper.from_array(tensor.contiguous().numpy(), end.name))
+        del model.graph.input[1:]
+        return model.SerializeToString()
+
+    def as_graph(self, card: PoseCard) -> Model:
+        if torch.is_tensor(self.meta.get(GRAPH_KEY)) and not self.given_config:
+            graph = self._stored_graph_with_weights()
+        else:
+            model = self.trained_model
+            graph = pose_graph_of(TASKS["mmpose"], model, card)
+        return self.checked(Model(card.model_copy(update={"architecture": None}), {}, str(self.path), graph))
+
+
+def model_from_checkpoint(path: Path, config: Config | None = None) -> Model:
+    """One of our networks if that gives what the trained model gave, and otherwise a graph that does."""
+    checkpoint = _Checkpoint(path, config)
+    card = checkpoint.card
+    if not isinstance(card, PoseCard):
+        return checkpoint.as_our_network()
+    if card.codec is None:
+        raise UserError(f"{path}: only top-down models with a heatmap or SimCC head can be run")
+    if card.architecture:
+        try:
+            return checkpoint.as_our_network()
+        except UserError:
+            if checkpoint.answer is None:
+                raise
+            notify(f"{path}: is not quite the network that the engine knows, so it goes through ONNX.")
+    return checkpoint.as_graph(card)

@@ -13,19 +13,19 @@ from torch import Tensor, nn
 
 from mmgp.arrays import Floats, Pixels
 from mmgp.errors import UserError
-from mmgp.export.tracing import traced_graph
 from mmgp.export.verification import checked_against_module
 from mmgp.files.writing import write_whole
 from mmgp.hooks.weights import load_strictly, weights_of
 from mmgp.models.cards import DetectorCard
-from mmgp.runtime.graphs.graph import described
+from mmgp.models.onnx_file import described
 from mmgp.runtime.runtimes import on_onnxruntime
 from mmgp.tasks.settings import leaves, typed_parts
+from mmgp.tasks.tracing import traced_graph
 from mmgp.training.configs import read_config
 from mmgp.upstream.checkpoints import load_from_local
 
 
-def detector_config(path: str | None) -> Config:
+def detector_config(path: str | None, size: int | None = None) -> Config:
     """By default, MMPose's RTMDet-nano for people."""
     import mmpose
 
@@ -33,6 +33,8 @@ def detector_config(path: str | None) -> Config:
     cfg = read_config(path or default)
     if cfg.get("default_scope") != "mmdet":
         raise UserError(f"{path}: not an mmdet config")
+    for step in leaves(cfg.test_dataloader.dataset)[0].pipeline if size else ():
+        step.update({key: (size, size) for key in ("scale", "size") if key in step})
     return cfg
 
 
@@ -66,6 +68,10 @@ class TorchDetector:
         except NotImplementedError as error:
             raise UserError(f"{self.cfg.filename}: {error}") from error
         return found.bboxes.cpu().numpy(), found.scores.cpu().numpy(), found.labels.cpu().numpy()
+
+    def boxes_of(self, image: Pixels, label: int, threshold: float) -> np.ndarray:
+        boxes, scores, labels = self(image)
+        return np.column_stack([boxes, scores])[(labels == label) & (scores >= threshold)]
 
     def export(self, target: Path) -> float:
         """Write it as ONNX, and return its largest relative difference from PyTorch."""

@@ -1,38 +1,48 @@
 """Writing a model file or ONNX, only after it has given PyTorch's output."""
 
 from pathlib import Path
+from typing import Any
 
 from mmgp.errors import UserError
-from mmgp.export.checkpoints import model_from_checkpoint
+from mmgp.export.converting import converted_model
 from mmgp.export.detectors import TorchDetector, detector_config
 from mmgp.export.pytorch import torch_module
-from mmgp.export.verification import checked_against_module
+from mmgp.export.verification import TOLERANCE, checked_against_module
 from mmgp.files.paths import same_file
 from mmgp.files.writing import write_whole
-from mmgp.models.model_file import read_model_file, write_model_file
+from mmgp.models.model_file import write_model_file
 from mmgp.runtime.loading import file_kind
 from mmgp.runtime.runtimes import on_onnxruntime, onnx_graph, run_on_cpu
 
 
-def export(source: Path, target: Path, config: str | None = None, detector: bool = False) -> float:
-    """The suffix of `target` gives the format. Returns the largest relative difference from PyTorch."""
+def export(
+    source: Path, target: Path, config: str | None = None, detector: bool = False, options: dict[str, Any] | None = None
+) -> str:
+    """The suffix of `target` gives the format. Returns a sentence on how the result was checked."""
     suffix = target.suffix.lower()
     if suffix not in (".mmgp", ".onnx"):
         raise UserError(f"{target}: mmgp writes files that end in .mmgp or .onnx")
-    if target.is_dir() or same_file(target, source):
+    if target.is_dir() or same_file(target, source) or (source.is_dir() and same_file(target, source / "end2end.onnx")):
         raise UserError(f"{target}: choose a new file")
-    if file_kind(source) == "onnx":
-        raise UserError(f"{source}: is ONNX already; export from the checkpoint")
-    if detector:
+    if detector and file_kind(source) == "checkpoint":
         if suffix != ".onnx":
             raise UserError(f"{target}: a detector is exported as .onnx")
-        return TorchDetector(detector_config(config), source).export(target)
-    model = read_model_file(source) if file_kind(source) == "model" else model_from_checkpoint(source, config)
-    if suffix == ".onnx":
-        graph = onnx_graph(model)
-        difference = checked_against_module(on_onnxruntime(graph, 1), torch_module(model), model.card, source)
+        return _differs(TorchDetector(detector_config(config), source).export(target))
+    model = converted_model(source, config, options)
+    graph = onnx_graph(model) if suffix == ".onnx" else None
+    if not model.graph:
+        run = on_onnxruntime(graph, 1) if graph else run_on_cpu(model, "auto", 1)
+        checked = _differs(checked_against_module(run, torch_module(model), model.card, source))
+    elif file_kind(source) == "checkpoint":
+        checked = f"It is within {TOLERANCE} of the largest output of the model that was trained."
+    else:
+        checked = "Its graph is unchanged. Only `mmgp test` can show whether its colours and codec are as described."
+    if graph:
         write_whole(target, graph)
     else:
-        difference = checked_against_module(run_on_cpu(model, "auto", 1), torch_module(model), model.card, source)
         write_model_file(target, model)
-    return difference
+    return checked
+
+
+def _differs(difference: float) -> str:
+    return f"It differs from PyTorch by {difference:.1e} of the largest output."

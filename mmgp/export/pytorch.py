@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from mmgp.hooks.weights import load_strictly
 from mmgp.models.architecture import BRANCH_CHANNELS
-from mmgp.models.cards import GestureCard, PoseCard
+from mmgp.models.cards import Card, DetectorCard, GestureCard, PoseCard
 from mmgp.models.model_file import Model
 
 
@@ -35,8 +35,9 @@ class _GestureModule(nn.Module):
         return self.cls_head(self.neck(features)[0] if self.neck else features)
 
 
-def untrained_module(card: PoseCard | GestureCard) -> nn.Module:
+def untrained_module(card: Card) -> nn.Module:
     """From a normalised batch to heatmaps or logits, with a checkpoint's names."""
+    assert not isinstance(card, DetectorCard)
     return _PoseModule(card) if isinstance(card, PoseCard) else _GestureModule(card)
 
 

@@ -35,8 +35,10 @@ def checked_against_module(run: Run, reference: nn.Module, card: Card, source: P
 
 
 def checked_against_training(run: Run, answer: Tensor, card: Card, source: Path) -> float:
-    """`answer` is what the model that was trained gave for the probe. It shows options that no card knows."""
-    difference = relative_difference(probe_answer(run(probe_batch(card.input_shape))), answer.numpy())
+    """On a batch of another size than any graph was traced for. `answer` is what the model that was trained gave for
+    the probe.
+    """
+    difference = relative_difference(probe_answer(run(probe_batch(card.input_shape, 3))[:1]), answer.numpy())
     return _require_close(
         difference, source, "the model that was trained, which must have an option or a change of its own,"
     )

@@ -1,5 +1,6 @@
 """Reading users' text and JSON, with errors that name the file and the field."""
 
+import codecs
 import json
 import re
 from collections.abc import Callable
@@ -24,9 +25,12 @@ def read_text(path: PathLike) -> str:
     from bs4.dammit import UnicodeDammit  # late: few commands read text
 
     try:
-        decoded = UnicodeDammit(Path(path).read_bytes(), user_encodings=["utf-8", "windows-1252"])
+        content = Path(path).read_bytes()
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from error
+    if content in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):  # the library takes no text for a failure
+        return ""
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
     is_unicode = (decoded.original_encoding or "utf-8").startswith("utf")
     is_western = decoded.original_encoding == "windows-1252" and not _NOT_WESTERN.search(text)

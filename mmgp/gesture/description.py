@@ -9,7 +9,7 @@ from mmgp.files.reading import validated
 from mmgp.gesture.data.dataset import GestureDataset
 from mmgp.media.clips import clip_seconds
 from mmgp.models.cards import GestureArchitecture, GestureCard
-from mmgp.tasks.settings import pipeline_steps
+from mmgp.tasks.settings import dataset_settings, pipeline_steps, type_name
 
 _TIMED_CLIPS = 64
 
@@ -39,12 +39,16 @@ def gesture_card(cfg: Config, dataset: GestureDataset) -> GestureCard:
         )
     if preprocessor.get("to_rgb"):
         raise UserError("to_rgb=True would give BGR: the frames are RGB already")
+    with_motion = {any(type_name(step) == "MotionFeatures" for step in one.pipeline) for one in dataset_settings(cfg)}
+    if len(with_motion) > 1:
+        raise UserError("MotionFeatures must be in every pipeline or in none; --cfg-options features=rgb sets all")
     parts = {name: model[name] for name in GestureArchitecture.model_fields if name in model}
     return GestureCard(
         architecture=validated(GestureArchitecture, parts, "model"),
         input_size=(shape[2], shape[1]),
         mean=preprocessor.mean,
         std=preprocessor.std,
+        features="motion" if True in with_motion else "rgb",
         clip_frames=shape[0],
         clip_seconds=_median_seconds(dataset),
         classes=tuple(dataset.classes),

@@ -17,6 +17,7 @@ from mmgp.gesture.data.inspection import broken_clips, clip_paths, shared_clips
 from mmgp.gesture.description import gesture_card
 from mmgp.gesture.reports import film_strip
 from mmgp.models.cards import Card, GestureCard
+from mmgp.tasks.holdout import held_out_setting
 from mmgp.tasks.reports import Problem, refuse_fatal, report_of
 from mmgp.tasks.settings import (
     dataset_settings,
@@ -42,6 +43,15 @@ def _set_clip_shape(cfg: Config, shape: tuple[int, ...]) -> None:
         step["clip_shape"] = shape
 
 
+def _set_features(cfg: Config, features: str) -> None:
+    if features not in ("rgb", "motion"):
+        raise UserError(f"features is rgb or motion, but got {features!r}")
+    for dataset in _our_datasets(cfg):
+        steps = [step for step in dataset.pipeline if type_name(step) != "MotionFeatures"]
+        at = next((i for i, step in enumerate(steps) if type_name(step) == "FormatShape"), len(steps))
+        dataset.pipeline = steps[:at] + [{"type": "MotionFeatures"}] * (features == "motion") + steps[at:]
+
+
 def _set_classes(cfg: Config, classes: Sequence[str], other_classes: str) -> None:
     cfg.classes = [str(name) for name in classes]
     cfg.model.num_classes = len(classes)
@@ -58,10 +68,13 @@ class GestureTask(Task):
     def set_variables(self, cfg: Config, options: dict[str, Any]) -> None:
         if (shape := options.pop("clip_shape", None)) is not None:
             _set_clip_shape(cfg, whole_numbers(shape, 3, "clip_shape takes frames,height,width, such as 16,56,56"))
+            cfg.clip_shape_is_stated = True
         if (classes := options.pop("classes", None)) is not None:
             if not isinstance(classes, list | tuple) or len(classes) < 2:
                 raise UserError(f"there must be two or more classes, but got {classes}")
             _set_classes(cfg, classes, "skip")
+        if (features := options.pop("features", None)) is not None:
+            _set_features(cfg, features)
         if "category" in options:
             raise UserError("--category is for pose configs; choose gestures with --cfg-options 'classes=[a,b]'")
         set_dataset_options(cfg, options, _DATASET_OPTIONS, "GestureDataset")
@@ -88,9 +101,13 @@ class GestureTask(Task):
             _set_classes(cfg, card.classes, "refuse")
             _set_clip_shape(cfg, card.input_shape[1:])
 
-    def use_held_out(self, cfg: Config, held_out: str) -> None:
+    def follow_card(self, cfg: Config, card: Card | None) -> None:
         for dataset in _our_datasets(cfg):
-            dataset.held_out = held_out
+            dataset.held_out = held_out_setting(card)
+        if isinstance(card, GestureCard) and cfg.get("shape_from_data"):
+            _set_features(cfg, card.features)
+            if not cfg.get("clip_shape_is_stated"):
+                _set_clip_shape(cfg, card.input_shape[1:])
 
     def choose_split(self, cfg: Config, split: str) -> None:
         if not (datasets := _our_datasets(cfg, ("test",))):
@@ -103,6 +120,7 @@ class GestureTask(Task):
         if not _our_datasets(cfg, ("test",)):
             raise UserError(f"{cfg.filename}: an exported model is scored on a GestureDataset")
         _set_clip_shape(cfg, card.input_shape[1:])
+        _set_features(cfg, card.features)
         _set_classes(cfg, card.classes, "skip" if cfg.get("classes") else "refuse")
         cfg.model = {"type": "ExportedGestureModel", "source": source, "runtime": runtime}
 

@@ -1,10 +1,10 @@
 """What a quiet run shows: a progress bar, a line an epoch, and the model to use next."""
 
 import time
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from mmengine.dist import master_only
 from mmengine.hooks import CheckpointHook, Hook
 from mmengine.registry import HOOKS
@@ -45,9 +45,9 @@ class ProgressHook(Hook):
         tell(f"Epoch {runner.epoch + 1} of {runner.max_epochs}: {loss}{time.monotonic() - self.start:.0f} s")
 
     def after_val_epoch(self, runner: Runner, metrics: dict | None = None) -> None:
-        scores = {name: value for name, value in (metrics or {}).items() if np.isscalar(value)}
+        scores = {name: value for name, value in (metrics or {}).items() if isinstance(value, Real)}
         names = [name for name in scores if name.rpartition("/")[2] in _HEADLINE_SCORES] or list(scores)[:3]
-        tell("  val: " + ", ".join(f"{name} {scores[name]:.4f}" for name in names))
+        tell("  val: " + ", ".join(f"{name} {float(scores[name]):.4f}" for name in names))
 
     def after_run(self, runner: Runner) -> None:
         if self.bar is not None:
@@ -55,7 +55,7 @@ class ProgressHook(Hook):
 
     def after_train(self, runner: Runner) -> None:
         saver = next((hook for hook in runner.hooks if isinstance(hook, CheckpointHook)), None)
-        last = getattr(saver, "last_ckpt", None) or runner._load_from
+        last = str(getattr(saver, "last_ckpt", None) or runner._load_from)
         best = str(getattr(saver, "best_ckpt_path", None) or "")
         tell(f"The log is in {runner.log_dir}")
         if best and Path(best).is_file():

@@ -15,14 +15,17 @@ from torch import Tensor, nn
 from mmgp.errors import UserError, first_few
 from mmgp.models import cards
 from mmgp.models.probe import probe_answer, probe_batch
+from mmgp.models.skeletons import unnamed_skeleton
 from mmgp.tasks.console import tell
 from mmgp.tasks.exported import ExportedModel
 from mmgp.tasks.settings import bare_model, leaves
 from mmgp.tasks.task import Task, task_of
+from mmgp.tasks.tracing import joined_outputs, weightless_graph
 
 # What a checkpoint must share with the config. Testing at another input size is a valid experiment.
-_IDENTITY = ("task", "keypoints", "classes", "architecture", "codec", "mean", "std")
+_IDENTITY = ("task", "keypoints", "classes", "architecture", "codec", "features", "mean", "std")
 _IDENTITY_AND_INPUT = (*_IDENTITY, "input_size", "clip_frames")
+GRAPH_KEY = "mmgp_graph"  # in a checkpoint's meta: the ONNX graph, without weights, of a model with the user's own code
 PROBE_KEY = "mmgp_probe"  # in a checkpoint's meta: what the model that was trained gives for `probe_batch`
 
 
@@ -67,7 +70,7 @@ def answer_to_probe(task: Task, model: nn.Module, card: cards.Card) -> Tensor:
     kind = torch.float64 if len(card.input_shape) == 3 else torch.float32
     with torch.no_grad():
         output = task.network_output(model.to(kind), torch.from_numpy(probe_batch(card.input_shape)).to(kind))
-    return torch.from_numpy(probe_answer(output.numpy()))
+    return torch.from_numpy(probe_answer(joined_outputs(output).numpy()))
 
 
 def require_same_model(stored: cards.Card, wanted: cards.Card, source: str, same_input: bool) -> None:
@@ -80,7 +83,8 @@ def require_same_model(stored: cards.Card, wanted: cards.Card, source: str, same
 
 
 def require_same_labels(card: cards.Card, labels: list[str], source: str) -> None:
-    if list(card.labels) != labels:
+    is_unnamed = list(card.labels) == unnamed_skeleton(len(labels))["keypoints"]
+    if list(card.labels) != labels and not is_unnamed:
         raise UserError(
             f"{source}: was trained on {first_few(list(card.labels), 20)}, but the data has {first_few(labels, 20)}"
         )
@@ -109,6 +113,7 @@ class WeightsHook(Hook):
         built = next(loop for loop in loops if hasattr(loop, "dataloader"))
         self.training = built is runner._train_loop
         self.twin: nn.Module | None = None
+        self.graph: bytes | None = None
         dataset, model = built.dataloader.dataset, bare_model(runner)
         parts = leaves(dataset)
         self.card = task_of(runner.cfg).describe(runner.cfg, parts[0] if len(parts) == 1 else dataset)
@@ -155,3 +160,7 @@ class WeightsHook(Hook):
             self.twin = built_on_cpu(runner.cfg)
         load_strictly(self.twin, weights_of(checkpoint), "the checkpoint")
         checkpoint["meta"][PROBE_KEY] = answer_to_probe(task_of(runner.cfg), self.twin, self.card)
+        if self.graph is None:
+            self.graph = weightless_graph(task_of(runner.cfg), self.twin, self.card)
+        if self.graph:
+            checkpoint["meta"][GRAPH_KEY] = torch.frombuffer(bytearray(self.graph), dtype=torch.uint8)

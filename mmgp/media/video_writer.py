@@ -1,5 +1,6 @@
 """Encoding RGB frames."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,10 @@ _TIME_BASE = Fraction(1, 90_000)
 
 
 class VideoWriter:
-    """H.264 in MP4, which browsers play. Each frame keeps its time."""
+    """H.264 in MP4, which browsers play. Each frame keeps its time.
+
+    A thread of its own encodes. That overlaps with the caller's work, and Ctrl-C cannot strike in the middle of it.
+    """
 
     def __init__(self, path: Path, rate: Fraction, comment: str = "") -> None:
         self.path = path
@@ -23,6 +27,8 @@ class VideoWriter:
         self.container: Any = None
         self.converter = av.video.reformatter.VideoReformatter()
         self.last_stamp = -1
+        self._encoder = ThreadPoolExecutor(1)
+        self._writing: Future | None = None
 
     def _start(self, height: int, width: int) -> None:
         self.container = av.open(str(self.path.absolute()), "w", format="mp4", options={"movflags": "+faststart"})
@@ -44,6 +50,12 @@ class VideoWriter:
             raise UserError(f"{self.path}: could not be written: {error.strerror}") from error
 
     def write(self, image: Pixels, time: float) -> None:
+        """The image must not be changed afterwards."""
+        if self._writing:
+            self._writing.result()
+        self._writing = self._encoder.submit(self._encode, image, time)
+
+    def _encode(self, image: Pixels, time: float) -> None:
         if image.shape[0] % 2 or image.shape[1] % 2:  # 4:2:0 needs even sides
             image = np.pad(image, ((0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)), "edge")
         if self.container is None:
@@ -54,7 +66,13 @@ class VideoWriter:
         frame.pts, frame.time_base = self.last_stamp, _TIME_BASE
         self._mux(frame)
 
-    def close(self) -> None:
+    def _finish(self) -> None:
         if self.container is not None:
             with self.container:
                 self._mux(None)
+
+    def close(self) -> None:
+        with self._encoder:
+            finishing = self._encoder.submit(self._finish)
+        for work in filter(None, (self._writing, finishing)):
+            work.result()

@@ -16,6 +16,7 @@ VERSION = 2
 KEY = "mmgp"  # where a file's metadata holds the card
 
 Side = Annotated[int, Field(gt=0, le=4096)]
+OddKernel = Annotated[int, Field(ge=1, le=999)]
 _MOST_CLIP_PIXELS = 64 * 512 * 512
 
 
@@ -63,8 +64,12 @@ class PoseArchitecture(_Frozen):
 
 class PoseCard(_Card):
     task: Literal["pose"] = "pose"
-    architecture: PoseArchitecture | None  # None: some other network, which we train but do not export
-    codec: Literal["msra", "dark", "udp"] | None
+    architecture: PoseArchitecture | None  # None: a network that the engine does not know, which runs as ONNX
+    codec: Literal["msra", "dark", "udp", "megvii", "simcc"] | None  # None: an output that we cannot decode
+    channel_order: Literal["rgb", "bgr"] = "rgb"  # of the input, and of `mean` and `std`
+    udp_crop: bool = False  # the crop is measured between pixel centres
+    flip_shift: bool = True  # flip test moves the mirrored heatmaps by one pixel
+    simcc_blur: tuple[OddKernel, OddKernel] | None = None  # for x and y, if SimCC is refined by DARK
     blur_kernel: Annotated[int, Field(ge=3, le=99)] = 11
     box_padding: PositiveFloat = 1.25
     flip_test: bool
@@ -81,8 +86,8 @@ class PoseCard(_Card):
     def _consistent(self) -> "PoseCard":
         indices = list(range(len(self.keypoints)))
         _require_distinct(self.keypoints)
-        if self.blur_kernel % 2 == 0:
-            raise ValueError("blur_kernel must be odd")
+        if any(kernel % 2 == 0 for kernel in (self.blur_kernel, *(self.simcc_blur or ()))):
+            raise ValueError("a blur's kernel must be odd")
         if self.architecture:
             check_input_size(*self.input_size[::-1])
         if sorted(self.flip_indices or indices) != indices or len(self.sigmas) != len(indices):
@@ -106,6 +111,7 @@ class GestureCard(_Card):
     task: Literal["gesture"] = "gesture"
     architecture: GestureArchitecture
     clip_frames: Annotated[int, Field(gt=0, le=1000)]
+    features: Literal["rgb", "motion"] = "rgb"  # what the frames are turned into, before `mean` and `std`
     clip_seconds: PositiveFloat  # the median training clip
     classes: Annotated[tuple[str, ...], Field(min_length=1)]
 
@@ -131,6 +137,7 @@ class DetectorCard(_Card):
     task: Literal["detector"] = "detector"
     classes: tuple[str, ...]
     channel_order: Literal["rgb", "bgr"]  # of the input, and of `mean` and `std`
+    output: Literal["dense", "suppressed"] = "dense"  # docs/formats.md has their shapes
     pad_value: Annotated[int, Field(ge=0, le=255)]
     nms_iou: Annotated[float, Field(ge=0, le=1)]
 
@@ -144,7 +151,9 @@ _KINDS: dict[Any, Any] = {"pose": PoseCard, "gesture": GestureCard, "detector": 
 
 
 def _from_version_1(data: dict[str, Any]) -> dict[str, Any]:
-    return data | {"version": 2, "held_out": None}
+    is_udp = data.get("codec") == "udp"
+    geometry = {"udp_crop": is_udp, "flip_shift": not is_udp} if data["task"] == "pose" else {}
+    return data | geometry | {"version": 2, "held_out": None}
 
 
 def read_card(data: Any, source: str) -> Card:

@@ -14,11 +14,15 @@ from platformdirs import user_cache_path
 from tqdm import tqdm
 
 from mmgp.errors import UserError, notify
-from mmgp.files.paths import sha256
+from mmgp.files.paths import PathLike, sha256
+from mmgp.models.published import PUBLISHED
 
 _IDLE_ATTEMPTS = 3  # in a row that bring nothing new
 _TIMEOUT_S = 30
 _CHUNK = 1 << 16
+SECOND_SOURCES = {
+    "https://download.openmmlab.com/mmpose/v1/projects/": "https://huggingface.co/Tau-J/RTMPose/resolve/main/"
+}
 KNOWN_SHA256 = {
     "rtmdet_nano_8xb32-100e_coco-obj365-person-05d8511e.pth": (
         "05d8511e7b3fabc62e27d2f624179e004ad14ee63a86ca9d9d22c88f3db0eee1"
@@ -94,9 +98,33 @@ def download(url: str, target: Path, known_sha256: str = "") -> Path:
     return target
 
 
+def _sources(url: str, name: str) -> list[str]:
+    if mirror := os.environ.get("MMGP_MIRROR"):
+        return [f"{mirror.rstrip('/')}/{name}"]
+    return [
+        url,
+        *(second + url.removeprefix(first) for first, second in SECOND_SOURCES.items() if url.startswith(first)),
+    ]
+
+
 def cached_download(url: str) -> Path:
+    """From the cache, or else from MMGP_MIRROR if that is set, or else from the first source that answers."""
     name = Path(urlparse(url).path).name or "download"
     # OpenMMLab's names end in eight hex digits. They make a name unique, but are not always the file's hash.
     is_unique = re.search(r"-(?!20\d{6}\.)[0-9a-f]{8}([_-]\d{8})?\.\w+$", name)
-    folder = cache_folder() / ("" if is_unique else hashlib.sha256(url.encode()).hexdigest()[:16])
-    return download(url, folder / name, KNOWN_SHA256.get(name, ""))
+    target = cache_folder() / ("" if is_unique else hashlib.sha256(url.encode()).hexdigest()[:16]) / name
+    failures, is_published = [], any(url == model.url for model in PUBLISHED.values())
+    for source in _sources(url, name) if is_published or is_unique else [url]:
+        if not is_url(source) and not target.exists():
+            if not Path(source).expanduser().is_file():
+                raise UserError(f"{source}: no such file, but MMGP_MIRROR names that folder; fetch it from {url}")
+            target = Path(source).expanduser()
+        try:
+            return download(source, target, KNOWN_SHA256.get(name, ""))
+        except UserError as error:
+            failures.append(str(error))
+    raise UserError("\n".join(dict.fromkeys(failures)))
+
+
+def is_url(source: PathLike) -> bool:
+    return str(source).startswith(("http://", "https://"))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
@@ -14,11 +15,16 @@ from mmgp.files.writing import write_whole
 from mmgp.models import cards
 from mmgp.models.weights import Weights
 
+_GRAPH = "onnx"  # the one tensor of a model that is kept as a graph
+
 
 class Model(NamedTuple):
-    card: cards.PoseCard | cards.GestureCard
+    """A card, with either the tensors of one of our networks or the ONNX graph of any network."""
+
+    card: cards.Card
     tensors: Mapping[str, NDArray]  # under PyTorch's names
     source: str
+    graph: bytes | None = None
 
     def weights(self) -> Weights:
         return Weights(self.tensors, self.source)
@@ -33,20 +39,20 @@ def card_from_metadata(metadata: Mapping[str, str], path: PathLike) -> cards.Car
         raise UserError(f"{path}: its description of the model is damaged") from error
 
 
-def checked_model(card: cards.Card, tensors: Mapping[str, NDArray], source: str) -> Model:
-    if isinstance(card, cards.DetectorCard) or card.architecture is None or getattr(card, "codec", True) is None:
-        raise UserError(f"{source}: only ACWHRNet or Lite-HRNet with a plain heatmap head, and C3DCBAMLSTM, can be run")
-    return Model(card, tensors, source)
-
-
 def write_model_file(path: PathLike, model: Model) -> None:
-    write_whole(path, save(dict(model.tensors), {cards.KEY: model.card.model_dump_json()}))
+    tensors = {_GRAPH: np.frombuffer(model.graph, np.uint8)} if model.graph else dict(model.tensors)
+    write_whole(path, save(tensors, {cards.KEY: model.card.model_dump_json()}))
 
 
 def read_model_file(path: PathLike) -> Model:
     try:
         with safe_open(path, "numpy") as file:
             card = card_from_metadata(file.metadata() or {}, path)
-            return checked_model(card, {name: file.get_tensor(name) for name in file.keys()}, str(path))  # noqa: SIM118
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, TypeError) as error:
         raise UserError(f"{path}: not a model file, or cut off") from error
+    if _GRAPH in tensors:
+        return Model(card, {}, str(path), tensors[_GRAPH].tobytes())
+    if getattr(card, "architecture", None) is None:
+        raise UserError(f"{path}: has neither a network of ours nor a graph")
+    return Model(card, tensors, str(path))

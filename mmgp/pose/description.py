@@ -6,12 +6,15 @@ from mmengine.config import Config
 from mmpose.datasets.datasets.utils import parse_pose_metainfo
 from mmpose.registry import DATASETS
 
+from mmgp.codecs.mirror import swaps_in_pairs
 from mmgp.errors import UserError
 from mmgp.files.reading import validated
 from mmgp.models.architecture import BRANCH_CHANNELS, MODULES_PER_STAGE, check_input_size
 from mmgp.models.cards import PoseArchitecture, PoseCard
+from mmgp.models.codec_settings import codec_fields
 from mmgp.pose.data.skeletons import DEFAULT_SIGMA, stock_metainfo
-from mmgp.tasks.settings import dataset_settings, pipeline_steps, type_name
+from mmgp.tasks.settings import as_list, leaves, pipeline_steps, type_name
+from mmgp.tasks.splits import SPLITS
 
 
 def _architecture(model: Any) -> PoseArchitecture | None:
@@ -34,20 +37,18 @@ def _architecture(model: Any) -> PoseArchitecture | None:
     return None
 
 
-def _codec_name(codec: Any) -> Any:
-    if codec.type == "MSRAHeatmap":
-        return "dark" if codec.get("unbiased") else "msra"
-    return "udp" if codec.type == "UDPHeatmap" and codec.get("heatmap_type", "gaussian") == "gaussian" else None
-
-
-def _check_geometry(cfg: Config, name: str) -> None:
+def check_geometry(cfg: Config, name: str | None) -> None:
+    """Refuse a config whose crops, targets and flip test do not fit its codec."""
+    if name not in ("msra", "dark", "udp"):
+        return
     codec, test_cfg, udp = cfg.model.head.decoder, cfg.model.get("test_cfg") or {}, name == "udp"
     size = tuple(codec.input_size)
     for crop in pipeline_steps(cfg, "TopdownAffine"):
         if tuple(crop["input_size"]) != size or crop.get("use_udp", False) != udp:
             raise UserError(f"the {codec.type} codec needs input_size={size} and use_udp={udp} in every TopdownAffine")
     for target in pipeline_steps(cfg, "GenerateTarget"):
-        if any(target["encoder"].get(key) != codec.get(key) for key in ("type", "input_size", "heatmap_size")):
+        encoder = as_list(target["encoder"])[-1]
+        if any(encoder.get(key) != codec.get(key) for key in ("type", "input_size", "heatmap_size")):
             raise UserError("GenerateTarget's encoder and the head's decoder differ")
     if test_cfg.get("flip_test") and test_cfg.get("shift_heatmap", False) == udp:
         raise UserError(f"flip test with the {codec.type} codec needs shift_heatmap={not udp}, or x is shifted")
@@ -55,10 +56,13 @@ def _check_geometry(cfg: Config, name: str) -> None:
 
 def configured_metainfo(cfg: Config) -> dict[str, Any]:
     """The skeleton that a config names, without reading its data."""
-    settings = dataset_settings(cfg)[-1]
+    outer = [loader.dataset for split in SPLITS if (loader := cfg.get(f"{split}_dataloader"))][-1]
+    settings = outer if outer.get("metainfo") else leaves(outer)[0]
     if skeleton := settings.get("skeleton") or ("mpii" if "Mpii" in settings.type else None):
         return parse_pose_metainfo(stock_metainfo(skeleton))
-    if not (metainfo := settings.get("metainfo") or DATASETS.get(settings.type).METAINFO):
+    if not (
+        metainfo := settings.get("metainfo") or getattr(DATASETS.get(f"mmpose.{type_name(settings)}"), "METAINFO", None)
+    ):
         raise UserError(f"{cfg.filename}: names no skeleton")
     return parse_pose_metainfo(metainfo)
 
@@ -70,34 +74,40 @@ def is_top_down(cfg: Config) -> bool:
     has_parts = (
         isinstance(decoder, dict) and "input_size" in decoder and "mean" in (model.get("data_preprocessor") or {})
     )
-    return type_name(model) == "TopdownPoseEstimator" and has_parts and "out_channels" in model.head
+    return type_name(model) == "TopdownPoseEstimator" and has_parts and isinstance(model.head.get("out_channels"), int)
 
 
 def pose_card(cfg: Config, metainfo: dict[str, Any], held_out: tuple[str, ...] = ()) -> PoseCard:
     model, names = cfg.model, list(metainfo["keypoint_id2name"].values())
-    codec, architecture = model.head.decoder, _architecture(model)
-    if name := _codec_name(codec):
-        _check_geometry(cfg, name)
+    codec, test_cfg, preprocessor = model.head.decoder, model.get("test_cfg") or {}, model.data_preprocessor
+    fields, architecture = codec_fields(codec), _architecture(model)
+    if test_cfg.get("output_keypoint_indices"):
+        fields["codec"] = None
+    if fields["codec"] and model.head.out_channels != len(names):
+        raise UserError(f"the head has {model.head.out_channels} outputs, but the data has {len(names)} keypoints")
     if architecture:
         check_input_size(*codec.input_size[::-1])
         if [4 * side for side in codec.heatmap_size] != list(codec.input_size):
             raise UserError(f"the codec's heatmap_size must be a quarter of its input_size {codec.input_size}")
-    outputs = len((model.get("test_cfg") or {}).get("output_keypoint_indices") or []) or model.head.out_channels
-    if outputs != len(names) and (name or codec.type == "SimCCLabel"):
-        raise UserError(f"the head has {model.head.out_channels} outputs, but the data has {len(names)} keypoints")
-    paddings = [step.get("padding", 1.25) for step in pipeline_steps(cfg, "GetBBoxCenterScale", ("test", "val"))]
-    return PoseCard(
-        architecture=architecture if model.data_preprocessor.get("bgr_to_rgb") else None,
-        input_size=codec.input_size,
-        mean=model.data_preprocessor.mean,
-        std=model.data_preprocessor.std,
-        codec=name,
-        blur_kernel=codec.get("blur_kernel_size", 11),
-        box_padding=paddings[0] if paddings else 1.25,
-        flip_test=(model.get("test_cfg") or {}).get("flip_test", False),
-        keypoints=tuple(names),
-        skeleton=metainfo["skeleton_links"],
-        flip_indices=metainfo["flip_indices"] if metainfo["flip_pairs"] else None,
-        sigmas=metainfo["sigmas"].tolist() or (DEFAULT_SIGMA,) * len(names),
-        held_out=held_out,
+    (boxing, *_), (crop, *_) = (
+        pipeline_steps(cfg, kind, ("test", "val", "train")) or [{}] for kind in ("GetBBoxCenterScale", "TopdownAffine")
     )
+    has_pairs = metainfo["flip_pairs"] and swaps_in_pairs(metainfo["flip_indices"])
+    is_symmetric = not metainfo["flip_pairs"] and test_cfg.get("flip_test")  # as a hand is
+    fields |= {
+        "architecture": architecture,
+        "input_size": codec.input_size,
+        "mean": preprocessor.mean,
+        "std": preprocessor.std,
+        "channel_order": "rgb" if preprocessor.get("bgr_to_rgb") else "bgr",
+        "box_padding": boxing.get("padding", 1.25),
+        "udp_crop": crop.get("use_udp", False),
+        "flip_test": test_cfg.get("flip_test", False),
+        "flip_shift": test_cfg.get("shift_heatmap", False) if test_cfg.get("flip_test") else fields["codec"] != "udp",
+        "keypoints": names,
+        "skeleton": metainfo["skeleton_links"],
+        "flip_indices": metainfo["flip_indices"] if has_pairs or is_symmetric else None,
+        "sigmas": metainfo["sigmas"].tolist() or [DEFAULT_SIGMA] * len(names),
+        "held_out": held_out,
+    }
+    return validated(PoseCard, fields, f"{cfg.filename}: its model")

@@ -7,6 +7,7 @@ import numpy as np
 from mmengine.config import Config
 
 from mmgp.errors import UserError
+from mmgp.pose.data.annotations import usable_names
 from mmgp.pose.data.coco import CocoKeypointsDataset
 from mmgp.pose.data.layouts import find_splits
 from mmgp.pose.description import is_top_down
@@ -82,9 +83,9 @@ def fit_custom_config(cfg: Config, training: bool) -> None:
     metainfo = CocoKeypointsDataset(**settings).metainfo
     names, mirrored = list(metainfo["keypoint_name2id"]), metainfo["flip_indices"]
     if trained:
-        if names and names != list(trained.names):
+        if names and list(trained.names) not in (names, usable_names([], len(names))):
             raise UserError(f"{cfg.data_root}: has the keypoints {names}, but the model was trained on {trained.names}")
-        names, mirrored = list(trained.names), trained.flip_indices
+        names, mirrored = names or list(trained.names), trained.flip_indices
         for dataset in dataset_settings(cfg, ("test",)):
             dataset.flip_pairs = [[names[a], names[b]] for a, b in enumerate(mirrored) if a < b]
             dataset.keypoint_names = names

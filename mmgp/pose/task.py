@@ -5,7 +5,6 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-import torch
 from mmengine.config import Config
 from torch import Tensor, nn
 
@@ -13,6 +12,7 @@ from mmgp.arrays import Pixels
 from mmgp.errors import UserError
 from mmgp.media.drawing import draw_skeleton
 from mmgp.models.cards import Card, PoseCard
+from mmgp.models.codec_settings import codec_fields
 from mmgp.pose.data.coco import CocoKeypointsDataset
 from mmgp.pose.data.inspection import (
     assumed_skeleton_problems,
@@ -22,8 +22,10 @@ from mmgp.pose.data.inspection import (
     pictures_of,
     shared_pictures,
 )
-from mmgp.pose.description import is_top_down, pose_card
+from mmgp.pose.description import check_geometry, is_top_down, pose_card
+from mmgp.pose.detecting import detect_test_boxes
 from mmgp.pose.fitting import fit_custom_config, set_input_size
+from mmgp.tasks.holdout import held_out_setting
 from mmgp.tasks.reports import Problem, report_of
 from mmgp.tasks.settings import (
     dataset_settings,
@@ -61,10 +63,10 @@ class PoseTask(Task):
             for dataset in dataset_settings(cfg):
                 dataset.setdefault("whole_body", "face-67" in card.keypoints and len(card.keypoints) == 133)
 
-    def use_held_out(self, cfg: Config, held_out: str) -> None:
+    def follow_card(self, cfg: Config, card: Card | None) -> None:
         for dataset in dataset_settings(cfg):
             if type_name(dataset) == "CocoKeypointsDataset":
-                dataset.held_out = held_out
+                dataset.held_out = held_out_setting(card)
 
     def choose_split(self, cfg: Config, split: str) -> None:
         if cfg.get("shape_from_data"):
@@ -75,15 +77,18 @@ class PoseTask(Task):
     def use_exported_model(self, cfg: Config, source: str, card: Card, runtime: str) -> None:
         assert isinstance(card, PoseCard)
         for crop in pipeline_steps(cfg, "TopdownAffine", ("test",)):
-            crop.update(input_size=card.input_size, use_udp=card.codec == "udp")
+            crop.update(input_size=card.input_size, use_udp=card.udp_crop)
         for step in pipeline_steps(cfg, "GetBBoxCenterScale", ("test",)):
             step.update(padding=card.box_padding)
-        flip_test = (cfg.model.get("test_cfg") or {}).get("flip_test", False)
+        flip_test = (cfg.model.get("test_cfg") or {}).get("flip_test", False) and card.flip_indices is not None
         cfg.model = {"type": "ExportedPoseModel", "source": source, "runtime": runtime, "flip_test": flip_test}
 
     def use_boxes(self, cfg: Config, path: str) -> None:
         for dataset in dataset_settings(cfg, ("test",)):
             dataset.bbox_file = path
+
+    def use_detector(self, cfg: Config, source: str) -> None:
+        self.use_boxes(cfg, str(detect_test_boxes(cfg, source)))
 
     def draw_worst(self, cfg: Config, folder: str, show: bool) -> None:
         if any(dataset.get("bbox_file") for dataset in dataset_settings(cfg, ("test",))):
@@ -93,6 +98,7 @@ class PoseTask(Task):
     def describe(self, cfg: Config, dataset: Any) -> PoseCard | None:
         if not is_top_down(cfg) or not keypoint_names(dataset):
             return None
+        check_geometry(cfg, codec_fields(cfg.model.head.decoder)["codec"])
         return pose_card(cfg, dataset.metainfo, report_of(dataset).held_out)
 
     def input_shape(self, cfg: Config) -> tuple[int, ...]:
@@ -102,13 +108,9 @@ class PoseTask(Task):
         width, height = decoder["input_size"][:2]
         return 3, height, width
 
-    def network_output(self, model: nn.Module, batch: Tensor) -> Tensor:
+    def network_output(self, model: nn.Module, batch: Tensor) -> Tensor | tuple[Tensor, ...]:
         outputs = model(batch, None, mode="tensor")
-        if isinstance(outputs, list):  # one for each stage
-            return outputs[-1]
-        return (
-            torch.cat(outputs, dim=-1) if isinstance(outputs, tuple) else outputs
-        )  # SimCC has one for x and one for y
+        return outputs[-1] if isinstance(outputs, list) else outputs  # a list has one for each stage
 
     def inspect(self, datasets: dict[str, list[Any]], thorough: bool) -> list[Problem]:
         pictures = {split: pictures_of(own) for split, own in datasets.items()}

@@ -1,8 +1,11 @@
 """Finding people, or whatever a model's skeleton belongs to."""
 
 import hashlib
-from collections.abc import Callable
+import math
+from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,16 +16,111 @@ from mmgp.errors import UserError, first_few
 from mmgp.files.paths import PathLike, sha256
 from mmgp.models import cards
 from mmgp.models.downloads import cache_folder
-from mmgp.runtime.loading import Network, file_kind, load_network, local_file
+from mmgp.models.model_file import Model
+from mmgp.models.onnx_file import input_shape, parsed_graph
+from mmgp.runtime.loading import file_kind, local_file, model_for
 from mmgp.runtime.plugin import open_mmdet_checkpoint
+from mmgp.runtime.runtimes import run_model, usable_cores
 
-PERSON_DETECTOR = (
-    "https://download.openmmlab.com/mmpose/v1/projects/rtmpose/rtmdet_nano_8xb32-100e_coco-obj365-person-05d8511e.pth"
-)
+_STRIDE = 32
+_TILE_OVERLAP, _TILE_EDGE_PIXELS = 0.3, 3
+_LARGEST_SIZE = 4096
+
+
+def _suppressed(found: np.ndarray, iou: float) -> np.ndarray:
+    rectangles = np.hstack([found[:, :2], found[:, 2:4] - found[:, :2]])
+    return found[np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), found[:, 4].tolist(), 0, iou), int)]
+
+
+def _tile_starts(length: int, tile: int) -> list[int]:
+    count = 1 + max(0, math.ceil((length - tile) / (tile * (1 - _TILE_OVERLAP))))
+    return np.linspace(0, max(0, length - tile), count).astype(int).tolist()
+
+
+class _GraphDetector:
+    """Gives (N, 5) boxes of one class from an exported detector."""
+
+    def __init__(self, model: Model, size: int | None, threads: int | None) -> None:
+        assert isinstance(model.card, cards.DetectorCard)
+        assert model.graph
+        self.card = model.card
+        self.classes = model.card.classes
+        self.size = size
+        self.takes_any_size = None in input_shape(parsed_graph(model.graph, model.source), model.source)[2:]
+        self.run = run_model(model, "onnxruntime", threads or usable_cores())
+
+    def _on_canvas(self, image: Pixels, canvas: tuple[int, ...], label: int, threshold: float) -> np.ndarray:
+        card, size = self.card, np.array(image.shape[1::-1])
+        ratio = float(min(canvas / size))
+        # Each as the program that usually runs such a file: mmdet rounds the size, and rtmlib cuts it down.
+        is_dense = card.output == "dense"
+        width, height = np.maximum(1, size * ratio + 0.5 * is_dense).astype(int)
+        padded = np.full((*canvas[::-1], 3), card.pad_value, np.uint8)
+        resized = cv2.resize(image, (width, height))
+        padded[:height, :width] = cv2.cvtColor(resized, cv2.COLOR_RGB2BGR) if card.channel_order == "bgr" else resized
+        rows = self.run(normalised([padded], card.mean, card.std))[0]
+        if not is_dense:
+            rows = rows[(rows[:, 5] == label) & (rows[:, 4] >= threshold) & (rows[:, 4] > 0)]
+            return np.column_stack([rows[:, :4] / ratio, rows[:, 4]])
+        rows = rows[rows[:, 4 + label] >= threshold]
+        boxes = rows[:, :4].clip(0, max(canvas)) * np.tile(size / (width, height), 2)
+        return _suppressed(np.column_stack([boxes, rows[:, 4 + label]]), card.nms_iou)
+
+    def _in_tiles(self, image: Pixels, side: int, label: int, threshold: float) -> np.ndarray:
+        """For a graph of one fixed size. The whole picture gives those who are too large for a tile."""
+        height, width = image.shape[:2]
+        parts = [self._on_canvas(image, self.card.input_size, label, threshold)]
+        for left, top in product(_tile_starts(width, side), _tile_starts(height, side)):
+            found = self._on_canvas(image[top : top + side, left : left + side], self.card.input_size, label, threshold)
+            margin = _TILE_EDGE_PIXELS * side / max(self.card.input_size)
+            touches = np.hstack([found[:, :2] < margin, found[:, 2:4] > side - margin])
+            is_inner_edge = np.array([left > 0, top > 0, left + side < width, top + side < height])
+            parts.append(found[~(touches & is_inner_edge).any(1)] + np.array([left, top, left, top, 0]))
+        return _suppressed(np.vstack(parts), min(self.card.nms_iou, 0.5))
+
+    def boxes_of(self, image: Pixels, label: int, threshold: float) -> np.ndarray:
+        own_size, longer = max(self.card.input_size), max(image.shape[:2])
+        if self.size and self.size != own_size and self.takes_any_size:
+            canvas = tuple(_STRIDE * math.ceil(side * self.size / longer / _STRIDE) for side in image.shape[1::-1])
+            return self._on_canvas(image, canvas, label, threshold)
+        if self.size and self.size > own_size:
+            return self._in_tiles(image, math.ceil(longer * own_size / self.size), label, threshold)
+        return self._on_canvas(image, self.card.input_size, label, threshold)
+
+
+def _from_checkpoint(checkpoint: Path, config: str | None, size: int | None) -> Any:
+    """An RTMDet's export, which is kept in the cache, or else a detector that only PyTorch runs."""
+    # A config's bases may have changed, so it has to be read.
+    in_torch = open_mmdet_checkpoint(checkpoint, config, size) if config else None
+    key = f"{sha256(checkpoint)} {size} {in_torch and in_torch.cfg.to_dict()}"
+    cached = (
+        cache_folder() / "models" / f"detector-{hashlib.sha256(key.encode()).hexdigest()[:32]}-v{cards.VERSION}.onnx"
+    )
+    if not cached.is_file():
+        in_torch = in_torch or open_mmdet_checkpoint(checkpoint, None, size)
+        if not in_torch.card():
+            return in_torch
+        in_torch.export(cached)
+    return model_for("detector", cached)
+
+
+def _label_of(name: str | None, classes: Sequence[str], source: PathLike) -> int:
+    """MMDeploy's files name no classes. People come first in COCO's, and are all that a detector of one class has."""
+    if name and name.isdecimal() and int(name) < (len(classes) or math.inf):
+        return int(name)
+    if (not name and len(classes) <= 1) or (name == "person" and not classes):
+        return 0
+    if (name or "person") not in classes:
+        choices = f"from {first_few(list(classes), 10)}" if classes else "by its number"
+        raise UserError(f"{source}: has no class {name or 'person'!r}; choose --detector-class {choices}")
+    return classes.index(name or "person")
 
 
 class Detector:
-    """An RGB image gives (N, 5) boxes: corners and score, best first."""
+    """An RGB image gives (N, 5) boxes: corners and score, best first.
+
+    `size` is the length in pixels to which the picture's longer side is scaled. By default it is the detector's own.
+    """
 
     def __init__(
         self,
@@ -31,52 +129,19 @@ class Detector:
         name: str | None = None,
         threshold: float = 0.3,
         threads: int | None = None,
+        size: int | None = None,
     ) -> None:
-        self.threshold, path = threshold, local_file(source)
-        self._find: Callable[[Pixels], np.ndarray] = self._find_with_onnx
-        if file_kind(path) == "checkpoint" and not (path := self._converted(path, config)).is_file():
-            self._find, classes = self._find_with_torch, self._torch.classes
-        else:
-            self._network: Network = load_network(path, "detector", threads=threads)
-            assert isinstance(self._network.card, cards.DetectorCard)
-            self._card, classes = self._network.card, self._network.card.classes
-        if (name or len(classes) > 1) and (name or "person") not in classes:
-            choices = first_few(list(classes), 10)
-            raise UserError(f"{source}: has no class {name or 'person'!r}; choose --detector-class from {choices}")
-        self._label = classes.index(name or "person") if len(classes) > 1 else 0
-
-    def _converted(self, checkpoint: Path, config: str | None) -> Path:
-        """The cached ONNX file, which does not come to exist for a detector that only PyTorch runs."""
-        key = sha256(checkpoint)
-        if config:  # its bases may have changed, so it has to be read
-            self._torch = open_mmdet_checkpoint(checkpoint, config)
-            key += str(self._torch.cfg.to_dict())
-        digest = hashlib.sha256(key.encode()).hexdigest()[:32]
-        cached = cache_folder() / "models" / f"detector-{digest}-v{cards.VERSION}.onnx"
-        if not cached.is_file():
-            if not config:
-                self._torch = open_mmdet_checkpoint(checkpoint, None)
-            if self._torch.card():
-                self._torch.export(cached)
-        return cached
-
-    def _find_with_torch(self, image: Pixels) -> np.ndarray:
-        boxes, scores, labels = self._torch(image)
-        return np.column_stack([boxes, scores])[(labels == self._label) & (scores >= self.threshold)]
-
-    def _find_with_onnx(self, image: Pixels) -> np.ndarray:
-        card, size = self._card, np.array(image.shape[1::-1])
-        width, height = np.maximum(1, size * (card.input_size[0] / size.max()) + 0.5).astype(int)
-        padded = np.full((*card.input_size[::-1], 3), card.pad_value, np.uint8)
-        padded[:height, :width] = cv2.resize(image, (width, height))[..., :: -1 if card.channel_order == "bgr" else 1]
-        dense = self._network.run(normalised([padded], card.mean, card.std))[0]
-        dense = dense[dense[:, 4 + self._label] >= self.threshold]
-        boxes = dense[:, :4].clip(0, card.input_size[0]) * np.tile(size / (width, height), 2)
-        scores = dense[:, 4 + self._label]
-        kept = cv2.dnn.NMSBoxes(
-            np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).tolist(), scores.tolist(), 0, card.nms_iou
+        if size is not None and not _STRIDE <= size <= _LARGEST_SIZE:
+            raise UserError(f"the detector's size must be from {_STRIDE} to {_LARGEST_SIZE}, but got {size}")
+        size, path = size and _STRIDE * round(size / _STRIDE), local_file(source)
+        opened = (
+            _from_checkpoint(path, config, size) if file_kind(path) == "checkpoint" else model_for("detector", path)
         )
-        return np.column_stack([boxes, scores])[np.asarray(kept, int)]
+        self._finder = _GraphDetector(opened, size, threads) if isinstance(opened, Model) else opened
+        self._label = _label_of(name, self._finder.classes, source)
+        self.threshold = threshold
 
-    def __call__(self, image: Pixels) -> np.ndarray:
-        return self._find(image).astype(np.float32)
+    def __call__(self, image: Pixels, threshold: float | None = None) -> np.ndarray:
+        return self._finder.boxes_of(image, self._label, self.threshold if threshold is None else threshold).astype(
+            np.float32
+        )

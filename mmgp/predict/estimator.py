@@ -10,24 +10,25 @@ import numpy as np
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError, notify
 from mmgp.files.paths import PathLike
-from mmgp.predict.detector import PERSON_DETECTOR, Detector
+from mmgp.models.published import DEFAULT_DETECTOR, DEFAULT_POSE_MODEL, HAND_DETECTOR
+from mmgp.models.skeletons import is_hand, is_person
+from mmgp.predict.clock import Clock
+from mmgp.predict.detector import Detector
+from mmgp.predict.doubles import without_doubles
+from mmgp.predict.following import Follower, confirmed
 from mmgp.predict.given_boxes import GivenBoxes
 from mmgp.predict.live import Frame
 from mmgp.predict.results import Person, PoseResult
 from mmgp.predict.sources import Input, Source, as_rgb, inputs_of, results_then_failures
 from mmgp.predict.topdown import TopDownModel
+from mmgp.predict.tracking import WEAK_SHARE, Tracker
 from mmgp.runtime.loading import load_network
-
-LITE_HRNET = "https://download.openmmlab.com/mmpose/top_down/litehrnet/litehrnet18_coco_256x192-6bace359_20211230.pth"
-_LIMBS = {
-    f"{side}_{joint}" for side in ("left", "right") for joint in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-}
 
 FindBoxes = Callable[[Input, Frame], np.ndarray]
 
 
 def _box_array(boxes: Any) -> np.ndarray:
-    array = np.array(boxes, np.float32, ndmin=2) if len(boxes) else np.zeros((0, 4), np.float32)
+    array = np.array(boxes, np.float32, ndmin=2) if boxes is not None and len(boxes) else np.zeros((0, 4), np.float32)
     if (
         array.ndim != 2
         or array.shape[1] not in (4, 5)
@@ -45,17 +46,24 @@ def _visible(boxes: np.ndarray, image: Pixels) -> np.ndarray:
 
 
 class PoseEstimator:
-    """Keypoints of everyone in an image, a folder, a video or a camera.
+    """Keypoints of everyone in a photo, a folder, a video, a stream or a camera.
 
-        for result in PoseEstimator("model.mmgp")("walk.mp4"):
-            print(result.time, [person.keypoints for person in result.people])
+        estimator = PoseEstimator()
+        estimator.predict("photo.jpg").keypoints  # (people, keypoints, 2)
+        for result in estimator("walk.mp4"):
+            print(result.time, result.track_ids, result.keypoints)
+
+    Arrays of pixels are RGB, so convert OpenCV's. Boxes are left, top, right, bottom, and perhaps a score.
 
     Args:
-        model: A model file, ONNX file, checkpoint or URL. By default, MMPose's Lite-HRNet-18.
-        detector: An mmdet checkpoint or its ONNX export. By default, RTMDet-nano for people.
-        detector_config: Its mmdet config, if it is not RTMDet-nano.
-        detector_class: The class to find, if it is not "person".
-        detector_threshold: The lowest score of a box.
+        model: A name from `mmgp models`, a model file, an ONNX file of ours or of MMDeploy's, a checkpoint or a URL.
+        config: The MMPose config of a checkpoint or ONNX file that does not describe itself.
+        detector: A detector in one of the same forms, or a function from an RGB array to boxes. By default, a
+            published one for people or for hands, whichever the model's skeleton is of.
+        detector_config: The mmdet config of a checkpoint, if it is not RTMDet-nano.
+        detector_class: The class to find, by name or number, if it is not "person".
+        detector_threshold: The lowest score of a new person's box. On video, half of it continues a track.
+        detector_size: The pixels to which the detector scales the picture's longer side. More finds smaller people.
         detect_every: On video, run the detector on every so many frames.
         flip: Average with the mirrored image's result: a little better, and half as fast.
         smooth: On video, filter the keypoints over time.
@@ -67,10 +75,12 @@ class PoseEstimator:
         self,
         model: PathLike | None = None,
         *,
-        detector: PathLike | None = None,
+        config: str | None = None,
+        detector: PathLike | Callable[[Pixels], Any] | None = None,
         detector_config: str | None = None,
         detector_class: str | None = None,
         detector_threshold: float = 0.3,
+        detector_size: int | None = None,
         detect_every: int = 5,
         flip: bool = False,
         smooth: bool = True,
@@ -82,26 +92,34 @@ class PoseEstimator:
         if detector_config and not detector:
             raise UserError("a detector's config needs its checkpoint")
         if model is None:
-            notify("No model was given: using MMPose's Lite-HRNet-18 weights for COCO, not ACW-HRNet's.")
-        self._model = TopDownModel(load_network(LITE_HRNET if model is None else model, "pose", runtime, threads), flip)
+            notify(f"No model was given: using MMPose's published {DEFAULT_POSE_MODEL}. `mmgp models` lists others.")
+        network = load_network(DEFAULT_POSE_MODEL if model is None else model, "pose", runtime, threads, config)
+        self._model = TopDownModel(network, flip)
         self.card = self._model.card
         self.smooth = smooth
         self.detect_every = detect_every
+        self.detector_threshold = detector_threshold
         self._detector_source = detector
         self._open_detector = partial(
-            Detector, config=detector_config, name=detector_class, threshold=detector_threshold, threads=threads
+            Detector, config=detector_config, name=detector_class, threads=threads, size=detector_size
         )
+        self._own_follower: Follower | None = None  # of `track`
+        self._clock = Clock()
+        self._frames_tracked = 0
 
     @cached_property
-    def detector(self) -> Detector:
-        if self._detector_source is None and not _LIMBS.issubset(self.card.keypoints):
+    def _detector(self) -> Callable[[Pixels, float], np.ndarray]:
+        source, keypoints = self._detector_source, self.card.keypoints
+        if callable(source):
+            return lambda image, threshold: (boxes := _box_array(source(image)))[boxes[:, 4] >= threshold]
+        if source is None and not (is_person(keypoints) or is_hand(keypoints)):
             raise UserError(
                 "this model's skeleton is not a whole person's, so give --boxes FILE, --whole-image or a --detector"
             )
-        return self._open_detector(self._detector_source or PERSON_DETECTOR)
+        return self._open_detector(source or (DEFAULT_DETECTOR if is_person(keypoints) else HAND_DETECTOR))
 
     def estimate(self, image: np.ndarray, boxes: Any) -> list[Person]:
-        """One pose for each box (left, top, right, bottom, and perhaps a score) in an RGB array."""
+        """One pose for each box, in a (height, width, 3) RGB array."""
         return self._model.estimate(as_rgb(image), _box_array(boxes))
 
     def box_finder(self, inputs: list[Input], boxes: Any = None, whole_image: bool = False) -> FindBoxes | None:
@@ -111,42 +129,82 @@ class PoseEstimator:
         if whole_image:
             return lambda _, frame: np.array([[0, 0, *frame.image.shape[1::-1], 1]], np.float32)
         if boxes is None:
-            _ = self.detector
+            _ = self._detector
             return None
         if isinstance(boxes, str | OsPath):
             boxes = GivenBoxes(boxes, inputs)
         if isinstance(boxes, GivenBoxes):
             return boxes.corners
+        if callable(boxes):
+            return lambda _, frame: _box_array(boxes(frame.image))
         fixed = _box_array(boxes)
         return lambda *_: fixed
 
-    def results_of(self, item: Input, given: FindBoxes | None) -> Iterator[PoseResult]:
-        tracker, since_detection = None, self.detect_every
-        for frame in item.frames():
-            boxes = None
-            if given or since_detection >= self.detect_every or (tracker and tracker.lost_someone):
-                boxes, since_detection = (
-                    _visible(given(item, frame) if given else self.detector(frame.image), frame.image),
-                    0,
-                )
-            since_detection += 1
-            if frame.time is None:
-                people = self.estimate(frame.image, boxes)
-            else:
-                from mmgp.predict.tracking import Tracker  # late: SciPy is slow to import
+    def _boxes(self, item: Input, given: FindBoxes | None, frame: Frame) -> np.ndarray:
+        threshold = self.detector_threshold * (1 if frame.time is None else WEAK_SHARE)
+        return _visible(given(item, frame) if given else self._detector(frame.image, threshold), frame.image)
 
-                tracker = tracker or Tracker(self.smooth, follows=not given)
-                people = tracker.step(frame.time, boxes, partial(self.estimate, frame.image))
+    def _follower(self, given: FindBoxes | None) -> Follower:
+        tracker = Tracker(self.smooth, None if given else self.detector_threshold)
+        return Follower(self._model, tracker, 1 if given else self.detect_every)
+
+    def _people_by_frame(self, item: Input, given: FindBoxes | None) -> Iterator[tuple[Frame, list[Person]]]:
+        find_boxes, follower = partial(self._boxes, item, given), self._follower(given)
+        if item.kind == "image":
+            for frame in item.frames():
+                people = self._model.estimate(frame.image, find_boxes(frame))
+                yield frame, people if given else without_doubles(people)
+        elif item.live:
+            yield from ((frame, confirmed(follower.step(frame, find_boxes))) for frame in item.frames())
+        else:
+            yield from follower.in_order(item.frames(), find_boxes)
+
+    def results_of(self, item: Input, given: FindBoxes | None) -> Iterator[PoseResult]:
+        """The results of one input, for the command line."""
+        for frame, people in self._people_by_frame(item, given):
             yield PoseResult(str(item), frame.index, frame.time, people, frame.image, self.card)
+
+    def predict(self, image: PathLike | np.ndarray, *, boxes: Any = None, whole_image: bool = False) -> PoseResult:
+        """Everyone in one photo: a file, or a (height, width, 3) RGB array. The other arguments are a call's."""
+        item, *others = inputs_of(image)
+        if others or item.kind != "image":
+            raise UserError(f"{image}: predict takes one photo; call the estimator itself for a video or a folder")
+        return next(self.results_of(item, self.box_finder([item], boxes, whole_image)))
+
+    def track(self, frame: np.ndarray, time: float, *, boxes: Any = None, whole_image: bool = False) -> PoseResult:
+        """Everyone in the next frame of your own loop, with ids and smoothing.
+
+        A new person is reported once the detector has confirmed them, which may take a few frames.
+
+        Args:
+            frame: A (height, width, 3) RGB array.
+            time: Its time in seconds, on any clock that does not go back. Call `reset` before another video.
+            boxes: This frame's boxes, or a function that gives them, in place of the detector's.
+            whole_image: Take the frame as one person's box.
+        """
+        item = Input("image", "array", frame)
+        current = Frame(self._frames_tracked, self._clock.checked(time), as_rgb(frame))
+        given = self.box_finder([item], boxes, whole_image)
+        if self._own_follower is None or (self._own_follower.tracker.threshold is None) != bool(given):
+            self._own_follower = self._follower(given)
+        people = confirmed(self._own_follower.step(current, partial(self._boxes, item, given)))
+        self._frames_tracked += 1
+        return PoseResult(str(item), current.index, current.time, people, current.image, self.card)
+
+    def reset(self) -> None:
+        """Make `track` forget everyone, and its clock."""
+        self._own_follower = None
+        self._clock = Clock()
+        self._frames_tracked = 0
 
     def __call__(
         self, source: Source, *, boxes: Any = None, whole_image: bool = False, live: bool = False
     ) -> Iterator[PoseResult]:
-        """One result a frame, as it is computed. Broken files raise one UserError after the others are done.
+        """One result a frame, in order. Broken files raise one UserError after the others are done.
 
         Args:
-            source: A path, a camera's number, or an RGB array.
-            boxes: A JSON file of boxes, or corner boxes that hold in every frame.
+            source: A path, an RTSP or HTTP address, a camera's number, or an RGB array.
+            boxes: A JSON file of boxes, boxes that hold in every frame, or a function from an RGB array to its boxes.
             whole_image: Take each frame as one person's box.
             live: Play a video at its own pace, and drop the frames that there is no time for.
         """

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
-from scipy.optimize import linear_sum_assignment
 
 from mmgp.errors import UserError
 from mmgp.files.paths import PathLike
 from mmgp.files.tables import name_key, read_rows
+from mmgp.predict.matching import best_pairs
 from mmgp.predict.spotting import Event
 
 _LABEL_COLUMNS = ("gesture", "label", "class")
@@ -34,7 +34,7 @@ def _number(cell: str, unit: str) -> float | None:
             if (match := re.fullmatch(r"(\d+|\d{1,3}(?:[,. ']\d{3})+)(?:[.,]00?)?", cell))
             else None
         )
-    if not re.fullmatch(r"(\d+:){0,2}(\d+([.,]\d*)?|[.,]\d+)", cell):
+    if not re.fullmatch(r"(\d+:){0,2}(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", cell):
         return None
     return sum(float(part) * 60**power for power, part in enumerate(reversed(cell.replace(",", ".").split(":"))))
 
@@ -76,8 +76,8 @@ def score_events(events: Sequence[Event], spans: Sequence[Span], seconds: float)
             for e, a in zip(events, found, strict=True)
         ]
     ).reshape(len(events), len(spans))
-    pairs = zip(*linear_sum_assignment((shared > 0) * (1 + shared / (1 + shared.sum())), maximize=True), strict=True)
-    delays = [events[i].reported - spans[j].end for i, j in pairs if shared[i, j] > 0]
+    pairs = best_pairs((shared > 0) * (1 + shared / (1 + shared.sum())))
+    delays = [events[i].reported - spans[j].end for i, j in pairs]
     return {
         "events": len(events),
         "spans": len(spans),

@@ -48,8 +48,10 @@ class GestureJob:
     def _is_clip(self, item: Input) -> bool:
         if item.kind == "image" and (self.mode == "events" or self.truth):
             raise UserError(f"{item}: events need a video, which has times")
-        if item.kind == "camera" and (self.mode == "clip" or self.truth):
-            raise UserError("a camera gives only events, and has no truth")
+        if item.kind in ("camera", "stream"):
+            if self.mode == "clip" or self.truth:
+                raise UserError("a camera or a stream gives only events, and has no truth")
+            return False
         if self.mode != "auto" or item.live or self.truth:
             return self.mode == "clip"
         return item.kind == "image" or clip_seconds(item.origin) <= _LONGEST_CLIP * self.recognizer.window

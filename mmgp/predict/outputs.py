@@ -25,6 +25,7 @@ _CAMERA_RATE = Fraction(30)  # only a hint: each frame has its own time
 class OutputFolder:
     def __init__(self, folder: Path, inputs: Sequence[Input], other_inputs: Sequence[PathLike | None] = ()) -> None:
         self.folder = folder
+        self.written: list[Path] = []
         self._is_endless = any(item.is_endless for item in inputs)
         paths = [*(item.path for item in inputs), *other_inputs]
         # Folded, because so do the file systems of Windows and macOS.
@@ -38,6 +39,10 @@ class OutputFolder:
         self._taken.add(str(path.resolve()).casefold())
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
+
+    def keep(self, paths: Sequence[Path]) -> None:
+        """Write nothing in the place of these."""
+        self._taken |= {str(path.resolve()).casefold() for path in paths}
 
     @contextmanager
     def writing(self, name: str, ending: str) -> Iterator[Path]:
@@ -54,7 +59,7 @@ class OutputFolder:
             raise
         finally:
             if is_whole and path.exists():
-                path.replace(target)
+                self.written.append(path.replace(target))
             elif not path.exists() or not path.stat().st_size:
                 path.unlink(missing_ok=True)
             elif path != target:

@@ -1,20 +1,23 @@
 """Running PoseEstimator over inputs, and writing everything that `mmgp pose` leaves behind."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from mmgp.errors import notify
 from mmgp.media.images import write_image
 from mmgp.media.own_drawings import DRAWING_MARK
 from mmgp.predict.estimator import FindBoxes, PoseEstimator
+from mmgp.predict.finished import FinishedVideos
 from mmgp.predict.given_boxes import GivenBoxes
 from mmgp.predict.outputs import OutputFolder
+from mmgp.predict.pose_formats import FORMATS, AddResult
 from mmgp.predict.results import PoseResult
 from mmgp.predict.sources import Input, expected_frames, results_then_failures
 from mmgp.predict.window import show
@@ -48,6 +51,9 @@ class PoseJob:
     threshold: float = 0.3
     show_window: bool = False
     coco: bool = False
+    formats: Sequence[str] = ("jsonl",)
+    finished: FinishedVideos | None = None  # if it is given, each video gets files of its own
+    skip_finished: bool = False
     frames: int = 0  # done so far
     poses: int = 0
 
@@ -56,7 +62,7 @@ class PoseJob:
         with self.folder.writing(item.name, f"_pose{suffix}") as path:
             write_image(path, result.draw(self.threshold), DRAWING_MARK)
 
-    def _drawn(self, item: Input, boxes: FindBoxes | None) -> Iterator[tuple[Input, PoseResult]]:
+    def _drawn(self, item: Input, boxes: FindBoxes | None) -> Generator[PoseResult, None, None]:
         with ExitStack() as stack:
             writer = None
             if self.draw and item.kind != "image":
@@ -66,20 +72,54 @@ class PoseJob:
                     writer.write(result.draw(self.threshold), result.time or 0)
                 elif self.draw:
                     self._save_picture(item, result)
-                yield item, result
+                yield result
                 if self.show_window:
                     show(result.draw(self.threshold, mirrored=item.kind == "camera"), wait=item.kind == "image")
 
+    def _opened_formats(self, stack: ExitStack, name: str) -> list[AddResult]:
+        keypoints = self.estimator.card.keypoints
+        return [
+            stack.enter_context(FORMATS[kind](self.folder, name, keypoints)) for kind in dict.fromkeys(self.formats)
+        ]
+
+    def _has_own_files(self, item: Input) -> bool:
+        return self.finished is not None and item.kind != "image"
+
+    def _written(
+        self, item: Input, boxes: FindBoxes | None, shared: list[AddResult]
+    ) -> Iterator[tuple[Input, PoseResult]]:
+        earlier = len(self.folder.written)
+        with ExitStack() as stack:
+            name = f"{PurePosixPath(item.name).with_suffix('')}_poses.all"  # the folder drops the last suffix
+            writers = self._opened_formats(stack, name) if self._has_own_files(item) else shared
+            for result in stack.enter_context(closing(self._drawn(item, boxes))):
+                for add in writers:
+                    add(result)
+                yield item, result
+        if self.finished and item.kind == "video":
+            self.finished.add(item.origin, self.folder.written[earlier:])
+
+    def _unfinished(self, inputs: list[Input]) -> list[Input]:
+        todo = []
+        for item in inputs:
+            if self.finished and item.kind == "video" and (results := self.finished.results_of(item.origin)):
+                self.folder.keep(results)
+            else:
+                todo.append(item)
+        if len(todo) < len(inputs):
+            notify(f"Skipping {len(inputs) - len(todo)} videos that are finished.")
+        return todo
+
     def run(self, inputs: list[Input], given: GivenBoxes | None, whole_image: bool) -> None:
         boxes = self.estimator.box_finder(inputs, given, whole_image)
+        inputs = self._unfinished(inputs) if self.skip_finished else inputs
         with ExitStack() as stack:
-            add_line = stack.enter_context(self.folder.json_lines("poses"))
+            shared = [] if all(map(self._has_own_files, inputs)) else self._opened_formats(stack, "poses")
             add_coco = stack.enter_context(self.folder.json_list("coco_results")) if self.coco else None
             progress = stack.enter_context(tqdm(total=expected_frames(inputs), unit="frame", disable=None))
             # Closed on the way out, even by Ctrl-C, which finishes the video.
-            results = stack.enter_context(closing(results_then_failures(inputs, partial(self._drawn, boxes=boxes))))
-            for item, result in results:
-                add_line(result.as_data())
+            results = results_then_failures(inputs, partial(self._written, boxes=boxes, shared=shared))
+            for item, result in stack.enter_context(closing(results)):
                 if add_coco:
                     for record in coco_records(result, item, given):
                         add_coco(record)

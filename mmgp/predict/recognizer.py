@@ -8,6 +8,7 @@ import numpy as np
 
 from mmgp.arrays import Pixels
 from mmgp.codecs.mirror import words
+from mmgp.codecs.motion_features import motion_features
 from mmgp.codecs.normalising import normalised
 from mmgp.codecs.sampling import spread_frames
 from mmgp.errors import UserError
@@ -67,6 +68,7 @@ class GestureRecognizer:
         self.background = tuple(named if background is None else background)
 
     def _probabilities(self, clip: Pixels) -> np.ndarray:
+        clip = motion_features(clip) if self.card.features == "motion" else clip
         logits = self._run(normalised([clip], self.card.mean, self.card.std))[0].astype(float)
         if not np.isfinite(logits).all():
             raise UserError("the model's output is not finite, so its weights are damaged")

@@ -56,6 +56,26 @@ class PoseResult:
         """The names of the model's K keypoints."""
         return self.card.keypoints
 
+    @property
+    def keypoints(self) -> np.ndarray:
+        """Everyone's points, as (people, K, 2) pixels."""
+        return np.array([person.keypoints for person in self.people], np.float32).reshape(-1, len(self.names), 2)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The confidence of each of those points, as (people, K)."""
+        return np.array([person.scores for person in self.people], np.float32).reshape(-1, len(self.names))
+
+    @property
+    def boxes(self) -> np.ndarray:
+        """Everyone's box, as (people, 4) pixels: left, top, right, bottom."""
+        return np.array([person.box for person in self.people], np.float32).reshape(-1, 4)
+
+    @property
+    def track_ids(self) -> np.ndarray:
+        """Everyone's id, as (people,) integers. In a photo they are all -1."""
+        return np.array([person.track_id or -1 for person in self.people], np.int64)
+
     def as_data(self) -> dict[str, Any]:
         """One line of poses.jsonl."""
         people = [

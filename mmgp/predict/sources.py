@@ -1,6 +1,7 @@
 """Whatever the user points at, as inputs that give frames."""
 
 import os
+import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from mmgp.files.paths import PathLike, is_hidden
 from mmgp.media.clips import in_frame_order
 from mmgp.media.images import IMAGE_SUFFIXES, check_pixel_count, is_animation, read_pages
 from mmgp.media.own_drawings import is_own_drawing
+from mmgp.media.streams import Stream, is_stream_address
 from mmgp.media.video import VIDEO_SUFFIXES, open_video
 from mmgp.predict.live import Frame, camera, newest_only, paced
 
@@ -24,9 +26,9 @@ _MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
 @dataclass
 class Input:
-    kind: Literal["image", "video", "camera"]
+    kind: Literal["image", "video", "camera", "stream"]
     name: str  # within the folder that was given
-    origin: Any  # a path, a camera's number or an array
+    origin: Any  # a path, a camera's number, a Stream or an array
     live: bool = False
 
     @property
@@ -34,16 +36,19 @@ class Input:
         return self.origin if isinstance(self.origin, Path) else None
 
     def __str__(self) -> str:
-        return str(self.path or self.name)
+        return self.origin.name if self.kind == "stream" else str(self.path or self.name)
 
     @property
     def is_endless(self) -> bool:
-        return self.kind == "camera"
+        return self.kind == "camera" or (self.kind == "stream" and self.origin.is_endless)
 
     def frames(self) -> Iterator[Frame]:
         if self.kind == "image":
             for index, page in enumerate(read_pages(self.path) if self.path else [as_rgb(self.origin)]):
                 yield Frame(index, None, page)
+        elif self.kind == "stream":
+            frames = (Frame(frame.index, frame.time, frame.image) for frame in self.origin)
+            yield from newest_only(frames) if self.is_endless else frames
         elif self.live:
             yield from newest_only(camera(self.origin) if self.kind == "camera" else paced(open_video(self.origin)))
         else:
@@ -84,6 +89,10 @@ def inputs_of(source: Source, live: bool = False, skip: Path | None = None) -> l
         return [Input("image", "array", source)]
     if isinstance(source, int) or (str(source).isdecimal() and not os.path.exists(source)):
         return [Input("camera", f"camera{source}", int(str(source)), live=True)]
+    if is_stream_address(source):
+        stream = Stream(str(source))
+        name = re.sub(r"[^\w-]+", "_", stream.name.partition("//")[2]).strip("_")[:80]
+        return [Input("stream", name, stream, live=stream.is_endless)]
     path = Path(source).expanduser()
     if path.is_file():
         return [_file_input(path, path.name, live)]

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from mmgp.arrays import Floats, Pixels
-from mmgp.codecs import heatmaps
+from mmgp.codecs import heatmaps, simcc
 from mmgp.codecs.crop import crop, crop_regions, place_in_image
 from mmgp.codecs.normalising import normalised
 from mmgp.errors import UserError
@@ -28,13 +29,20 @@ class TopDownModel:
 
     def _outputs(self, crops: Sequence[Pixels]) -> Floats:
         card = self.card
-        batch = normalised(crops, card.mean, card.std)
+        in_order = crops if card.channel_order == "rgb" else [cv2.cvtColor(one, cv2.COLOR_RGB2BGR) for one in crops]
+        batch = normalised(in_order, card.mean, card.std)
         if not self.flip:
             return self.run(batch)
         plain, mirrored = np.split(self.run(np.concatenate([batch, batch[..., ::-1]])), 2)
-        return heatmaps.merge_flipped(plain, mirrored, card.flip_indices or (), shift=card.codec != "udp")
+        if card.codec == "simcc":
+            return simcc.merge_flipped(plain, mirrored, card.flip_indices or (), card.input_size)
+        return heatmaps.merge_flipped(plain, mirrored, card.flip_indices or (), card.flip_shift)
 
     def _decoded(self, maps: Floats) -> tuple[NDArray, Floats]:
+        if self.card.codec == "simcc":
+            return simcc.decode_simcc(maps, self.card.input_size, self.card.simcc_blur)
+        if self.card.codec == "megvii":
+            return heatmaps.decode_megvii(maps, self.card.blur_kernel)
         if self.card.codec == "udp":
             return heatmaps.decode_udp(maps, self.card.blur_kernel)
         if self.card.codec == "dark":
@@ -44,6 +52,8 @@ class TopDownModel:
     def keypoints_of_crops(self, crops: Sequence[Pixels], centres: Floats, sizes: Floats) -> tuple[Floats, Floats]:
         """(N, K, 2) points in the image from which the RGB crops were cut, and their (N, K) scores."""
         outputs = self._outputs(crops)
+        if outputs.ndim != (3 if self.card.codec == "simcc" else 4) or outputs.shape[1] != len(self.card.keypoints):
+            raise UserError(f"the model's output of {outputs.shape} does not fit its description")
         shares, scores = self._decoded(outputs.reshape(-1, *outputs.shape[2:]))
         if not np.isfinite(scores).all():
             raise UserError("the model's output is not finite, so its weights are damaged")
@@ -56,7 +66,7 @@ class TopDownModel:
             part = boxes[start : start + _BATCH].astype(np.float32)
             centres, sizes = crop_regions(part[:, :4], card.input_size, card.box_padding)
             crops = [
-                crop(image, centre, size, card.input_size, udp=card.codec == "udp")
+                crop(image, centre, size, card.input_size, card.udp_crop)
                 for centre, size in zip(centres, sizes, strict=True)
             ]
             poses = zip(part, *self.keypoints_of_crops(crops, centres, sizes), strict=True)

@@ -1,152 +1,150 @@
 """Following people through a video: ids, boxes between two detections, and smoothing."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
-from OneEuroFilter import OneEuroFilter
-from scipy.optimize import linear_sum_assignment
 
+from mmgp.predict.doubles import is_same_pose, longer_side, overlaps, without_doubles
+from mmgp.predict.matching import best_pairs
 from mmgp.predict.results import Person
+from mmgp.predict.smoothing import Smoother
+from mmgp.predict.track import FOLLOW_SCORE, Track
 
-_CROWDED_IOU, _SAME_PERSON_IOU, _DUPLICATE_IOU = 0.1, 0.15, 0.6
-_FOLLOW_SCORE = 0.2  # the mean keypoint score below which a pose is not followed
-_FOLLOW_S, _REMEMBER_S = 0.3, 2.5  # since the last detection, and since the last pose
-_ESTABLISHED_S = 1.0  # a younger track may be a false detection
-_CROWDED_GAIN = 0.25
-_STILL_CUTOFF_HZ, _CUTOFF_PER_HEIGHT_A_SECOND = 0.5, 12.0
+Estimate = Callable[[np.ndarray], list[Person]]  # from (N, 5) boxes to one pose each
 
-
-def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The intersection over union of each pair of corner boxes."""
-    a, b = first.reshape(-1, 1, 4), second.reshape(1, -1, 4)
-    shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(-1)
-    return shared / ((a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared)
-
-
-class Smoother:
-    """The One-Euro filter (Casiez et al., 2012), with speed measured in the person's own size."""
-
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.filters = [OneEuroFilter(30, _STILL_CUTOFF_HZ) for _ in np.ndindex(shape)]
-
-    def __call__(self, points: np.ndarray, time: float, size: float) -> np.ndarray:
-        smoothed = []
-        for one, value in zip(self.filters, points.ravel().tolist(), strict=True):
-            one.setBeta(_CUTOFF_PER_HEIGHT_A_SECOND / size)
-            smoothed.append(one(value, time + 1))  # the library takes a time of 0 for none
-        return np.array(smoothed, np.float32).reshape(points.shape)
-
-
-@dataclass
-class _Track:
-    id: int
-    person: Person  # as last seen, not smoothed
-    born: float
-    seen: float
-    detected: float
-    smoother: Smoother
-    box: np.ndarray  # fitted to that pose
-    velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
-    in_view: bool = True
-
-    def expected_box(self, time: float) -> np.ndarray:
-        return self.box + np.tile(self.velocity * (time - self.seen), 2)
-
-    def trust(self) -> float:
-        return min(1.0, 0.25 + (self.detected - self.born) / _ESTABLISHED_S)
-
-    def update(self, person: Person, time: float, detected: bool, crowded: bool) -> None:
-        """A `crowded` track's pose and box may be partly its neighbour's, so it keeps to its course."""
-        if crowded:
-            box = self.expected_box(time)
-            shift = (person.box - box).reshape(2, 2).mean(0)
-            self.box = box + np.tile(shift * _CROWDED_GAIN, 2)
-        else:
-            self._follow(person, time, detected)
-        self.person, self.seen, self.detected = person, time, time if detected else self.detected
-
-    def _follow(self, person: Person, time: float, detected: bool) -> None:
-        step = np.median(person.keypoints - self.person.keypoints, axis=0)
-        if not detected:  # moved with the pose, and grown where a limb has left it
-            box, sure = self.box + np.tile(step, 2), person.keypoints[person.scores > _FOLLOW_SCORE]
-            corners = np.vstack([box.reshape(2, 2), sure])
-            person.box = np.concatenate([corners.min(0), corners.max(0)]).astype(np.float32)
-        # Limited to half its size a second, or one wrong pose would throw the track off.
-        limit = (self.box[2:] - self.box[:2]).max() / 2
-        self.velocity += (step / max(time - self.seen, 1e-3) - self.velocity).clip(-limit, limit) * 0.3
-        self.box = person.box
+WEAK_SHARE = 0.5  # of the detector's threshold: a box from there up may continue a track, but not start one
+LONGEST_TENTATIVE_S = 1.5
+_CROWDED_IOU, _SAME_PERSON_IOU, _WEAK_IOU, _TAKEN_IOU = 0.1, 0.15, 0.5, 0.6
+_FOLLOW_S, _REMEMBER_S = 0.6, 2.5  # since the last detection, and since the last pose
+_CONFIRMING_EVIDENCE, _CONFIRMING_S, _CERTAIN_EVIDENCE = 0.6, 0.25, 0.55
+_USUAL_POSE_SCORE = 0.5
 
 
 class Tracker:
-    """With `follows`, a person is kept between detections, and for a moment after the detector has missed them."""
+    """`threshold` is the detector's. None stands for boxes that were given: each is a person, in its own frame only."""
 
-    def __init__(self, smooth: bool, follows: bool) -> None:
-        self.smooth, self.follows = smooth, follows
-        self.tracks: list[_Track] = []
+    def __init__(self, smooth: bool, threshold: float | None) -> None:
+        self.smooth = smooth
+        self.threshold = threshold
+        self.tracks: list[Track] = []
         self.lost_someone = False  # in the last frame, which calls for the detector
+        self.just_confirmed: list[Track] = []
         self._ids = count(1)
-        self._crowded: set[int] = set()
+        self._crowded: set[Track] = set()
 
-    def _match(self, boxes: np.ndarray, time: float) -> list[_Track | None]:
-        fits = overlaps(boxes[:, :4], np.array([track.expected_box(time) for track in self.tracks]))
-        pairs = dict(
-            zip(*linear_sum_assignment(fits * [track.trust() for track in self.tracks], maximize=True), strict=True)
+    def _matched(self, boxes: np.ndarray, tracks: Sequence[Track], time: float, least: float) -> dict[int, Track]:
+        fits = overlaps(boxes[:, :4], np.array([track.expected_box(time) for track in tracks]))
+        pairs = best_pairs(fits * (fits >= least) * [track.trust() for track in tracks])
+        return {row: tracks[column] for row, column in pairs}
+
+    def _merged_by_detector(self, found: Collection[Track], time: float) -> set[Track]:
+        """Confirmed tracks that overlap, and of which the detector has missed one."""
+        tracks = [track for track in self.tracks if track.id]
+        expected = np.array([track.expected_box(time) for track in tracks])
+        missed = np.array([track not in found for track in tracks], bool)
+        pairs = (overlaps(expected, expected) > _CROWDED_IOU) & (missed | missed[:, None])
+        np.fill_diagonal(pairs, False)
+        return {track for track, merged in zip(tracks, pairs.any(1), strict=True) if merged}
+
+    def _detected(
+        self, detections: np.ndarray, time: float, estimate: Estimate
+    ) -> tuple[dict[Track, Person], list[Person]]:
+        """The poses of the detections that continue a track, and of the strong ones that do not."""
+        is_strong = detections[:, 4] >= (self.threshold or -np.inf)
+        people, weak = estimate(detections[is_strong]), detections[~is_strong]
+        if self.threshold is not None:
+            people = without_doubles(people)
+        owners = self._matched(
+            np.array([one.box for one in people]).reshape(-1, 4), self.tracks, time, _SAME_PERSON_IOU
         )
-        return [
-            self.tracks[pairs[i]] if i in pairs and fits[i, pairs[i]] >= _SAME_PERSON_IOU else None
-            for i in range(len(boxes))
-        ]
+        found = {track: people[row] for row, track in owners.items()}
+        rest = [track for track in self.tracks if track not in found and track.id and track.in_view]
+        weak_owners = self._matched(weak, rest, time, _WEAK_IOU)
+        for track, person in zip(weak_owners.values(), estimate(weak[list(weak_owners)]), strict=True):
+            if person.scores.mean() >= FOLLOW_SCORE and not any(is_same_pose(person, other) for other in people):
+                found[track] = person
+        return found, [person for row, person in enumerate(people) if row not in owners]
 
-    def _unmatched(self, owners: list[_Track | None], detections: np.ndarray | None, time: float) -> list[_Track]:
-        rest = [track for track in self.tracks if track.in_view and not any(track is owner for owner in owners)]
-        if detections is None:
+    def _to_follow(self, found: dict[Track, Person], has_detections: bool, time: float) -> list[Track]:
+        """Between detections, everyone. Otherwise those whom the detector has only just missed."""
+        rest = [track for track in self.tracks if track.in_view and track not in found]
+        if not has_detections:
             return rest
+        taken = np.array([person.box for person in found.values()])
         return [
             track
             for track in rest
-            if self.follows
+            if self.threshold is not None
+            and track.id
             and time - track.detected <= _FOLLOW_S
-            and overlaps(track.expected_box(time), detections[:, :4]).max(initial=0) < _DUPLICATE_IOU
+            and overlaps(track.expected_box(time), taken).max(initial=0) < _TAKEN_IOU
         ]
 
-    def _merged_by_detector(self, owners: list[_Track | None], time: float) -> set[int]:
-        """The ids of tracks that overlap, and of which the detector has missed one."""
-        expected = np.array([track.expected_box(time) for track in self.tracks])
-        missed = np.array([not any(track is owner for owner in owners) for track in self.tracks], bool)
-        pairs = (overlaps(expected, expected) > _CROWDED_IOU) & (missed | missed[:, None])
-        np.fill_diagonal(pairs, False)
-        return {track.id for track, merged in zip(self.tracks, pairs.any(1), strict=True) if merged}
+    def _weigh(self, track: Track, person: Person, time: float) -> None:
+        """A detection speaks for a person by how far its score is above the threshold, and by how clear its pose is."""
+        if self.threshold is None:
+            return self._confirm(track)
+        clearness = min(0.7, float(person.scores.mean())) - _USUAL_POSE_SCORE
+        evidence = person.box_score - self.threshold + clearness / 2
+        track.evidence += evidence
+        has_lasted = time - track.born >= _CONFIRMING_S
+        if evidence >= _CERTAIN_EVIDENCE or (has_lasted and track.evidence >= _CONFIRMING_EVIDENCE):
+            self._confirm(track)
 
-    def step(
-        self, time: float, detections: np.ndarray | None, estimate: Callable[[np.ndarray], list[Person]]
-    ) -> list[Person]:
-        """`detections` is (N, 5), or None in a frame without the detector. `estimate` gives one pose a box."""
-        self.tracks = [
-            track for track in self.tracks if track.in_view or time - track.seen <= _REMEMBER_S * track.trust()
-        ]
-        boxes = np.zeros((0, 5)) if detections is None else detections
-        owners = self._match(boxes, time)
-        followed = self._unmatched(owners, detections, time)
-        people = estimate(
-            np.vstack([boxes, *([*track.expected_box(time), track.person.box_score] for track in followed)])
-        )
+    def _confirm(self, track: Track) -> None:
+        track.id = next(self._ids)
+        self.just_confirmed.append(track)
+        for person in track.unreported:
+            person.track_id = track.id
+
+    def _is_kept(self, track: Track, time: float) -> bool:
+        if track.id is None:
+            return time - track.detected <= _FOLLOW_S or (track.in_view and time - track.born <= LONGEST_TENTATIVE_S)
+        return track.in_view or time - track.seen <= _REMEMBER_S * track.trust()
+
+    def _reported(self, track: Track, person: Person, time: float) -> Person:
+        points = track.smoother(person.keypoints, time, longer_side(person.box)) if self.smooth else person.keypoints
+        reported = replace(person, keypoints=points, track_id=track.id)
+        if track.id is None:
+            track.unreported = [*track.unreported[-200:], reported]
+        return reported
+
+    def step(self, time: float, detections: np.ndarray | None, estimate: Estimate) -> list[Person]:
+        """`detections` is (N, 5), or None in a frame without the detector.
+
+        The pose of a tentative track has no `track_id`. It gets one later, if the track is confirmed.
+        """
+        self.tracks = [track for track in self.tracks if self._is_kept(track, time)]
+        self.lost_someone, self.just_confirmed = False, []
+        found, newcomers = ({}, []) if detections is None else self._detected(detections, time, estimate)
         if detections is not None:
-            self._crowded = self._merged_by_detector(owners, time)
-        for track in self.tracks:
-            track.in_view = False
-        self.lost_someone, found = False, []
-        for index, (owner, person) in enumerate(zip([*owners, *followed], people, strict=True)):
-            if index >= len(boxes) and person.scores.mean() < _FOLLOW_SCORE:
+            self._crowded = self._merged_by_detector(found, time)
+        following = self._to_follow(found, detections is not None, time)
+        boxes = np.array([[*track.expected_box(time), track.person.box_score] for track in following]).reshape(-1, 5)
+        for track, person in found.items():
+            track.update(person, time, detected=True, crowded=track in self._crowded)
+        for person in newcomers:
+            self.tracks.append(track := Track(person, person.box, time, time, time, Smoother(person.keypoints.shape)))
+            found[track] = person
+        for track, person in found.items():
+            if track.id is None:
+                self._weigh(track, person, time)
+        for track, person in zip(following, estimate(boxes), strict=True):
+            is_double = any(is_same_pose(person, other) for owner, other in found.items() if owner.id)
+            if person.scores.mean() >= FOLLOW_SCORE and not is_double:
+                track.update(person, time, detected=False, crowded=track in self._crowded)
+                found[track] = person
+            elif track.id:
                 self.lost_someone = True
-                continue
-            if owner is None:
-                owner = _Track(next(self._ids), person, time, time, time, Smoother(person.keypoints.shape), person.box)
-                self.tracks.append(owner)
-            else:
-                owner.update(person, time, detected=index < len(boxes), crowded=owner.id in self._crowded)
-            owner.in_view, size = True, float((person.box[2:] - person.box[:2]).max())
-            points = owner.smoother(person.keypoints, time, size) if self.smooth else person.keypoints
-            found.append(replace(person, keypoints=points, track_id=owner.id))
-        return sorted(found, key=lambda person: person.track_id or 0)
+        for track in self.tracks:
+            track.in_view = track in found
+        return [self._reported(track, person, time) for track, person in found.items()]
+
+    def finish(self) -> None:
+        """At the end of a video there is no more evidence to wait for."""
+        self.just_confirmed = []
+        for track in self.tracks:
+            if track.id is None and track.in_view and track.evidence >= _CONFIRMING_EVIDENCE / 3:
+                self._confirm(track)

@@ -1,17 +1,23 @@
-"""Opening whatever names a model: a model file, ONNX, a checkpoint or a checkpoint's URL."""
+"""Opening whatever names a model: a published one, a file or URL of ours, MMDeploy's export, or a checkpoint."""
 
 import os
+import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from mmgp.errors import UserError
 from mmgp.files.paths import PathLike, sha256
 from mmgp.models import cards
-from mmgp.models.downloads import cache_folder, cached_download
-from mmgp.models.model_file import Model, card_from_metadata, read_model_file, write_model_file
-from mmgp.runtime.plugin import convert_checkpoint
-from mmgp.runtime.runtimes import RUNTIMES, Run, run_graph, run_model, usable_cores
+from mmgp.models.downloads import cache_folder, cached_download, is_url
+from mmgp.models.mmdeploy import has_pipeline_beside, is_mmdeploy, read_mmdeploy
+from mmgp.models.model_file import Model, read_model_file, write_model_file
+from mmgp.models.onnx_file import parsed_graph, stored_card
+from mmgp.models.published import PUBLISHED
+from mmgp.runtime.plugin import convert, require_plugin
+from mmgp.runtime.runtimes import RUNTIMES, Run, on_onnxruntime, run_model, usable_cores
 
 
 class Network(NamedTuple):
@@ -20,65 +26,83 @@ class Network(NamedTuple):
 
 
 def local_file(source: PathLike) -> Path:
-    path = (
-        cached_download(str(source)) if str(source).startswith(("http://", "https://")) else Path(source).expanduser()
-    )
-    if not path.is_file():
-        raise UserError(f"{source}: no such model file")
-    return path
+    """A file of the same name comes before a published model."""
+    path = Path(source).expanduser()
+    if path.exists():
+        return path
+    if published := PUBLISHED.get(str(source).lower()):
+        if published.needs_plugin:
+            require_plugin(f"{source} is published as a checkpoint, and opening it")
+        return cached_download(published.url)
+    if is_url(source):
+        return cached_download(str(source))
+    raise UserError(f"{source}: no such model file; `mmgp models` lists the published ones")
 
 
 def file_kind(path: Path) -> str:
-    """By its first bytes, so that its name does not matter: "model", "onnx" or "checkpoint"."""
+    """By its content, so that its name does not matter: "model", "onnx", "mmdeploy" or "checkpoint"."""
+    if is_mmdeploy(path):
+        return "mmdeploy"
+    if path.is_dir():
+        raise UserError(f"{path}: is a folder without MMDeploy's pipeline.json; give the model's file")
     with path.open("rb") as file:
         start = file.read(10)
     return "model" if start[7:] == b'\0{"' else "onnx" if start[:1] == b"\x08" else "checkpoint"
 
 
-def open_model(path: Path) -> Model:
-    """A checkpoint needs torch, so it is converted once and kept in the cache."""
-    if file_kind(path) == "model":
-        return read_model_file(path)
+def _converted(path: Path, config: str | None) -> Model:
+    """A checkpoint needs torch, so it is converted once and kept in the cache. A config's own code may change."""
+    if config:
+        return convert(path, config)
     # A published checkpoint's name says what it was trained on.
     cached = cache_folder() / "models" / f"{path.stem[:100]}-{sha256(path)[:32]}-v{cards.VERSION}.mmgp"
     if os.path.isfile(cached):
         return read_model_file(cached)._replace(source=str(path))
-    model = convert_checkpoint(path)
+    model = convert(path, None)
     with suppress(UserError, OSError):  # the cache may be read-only
         write_model_file(cached, model)
     return model
 
 
-def onnx_card(graph: bytes, path: Path) -> cards.Card:
-    import onnx
-    from google.protobuf.message import DecodeError
-
-    try:
-        model = onnx.load_model_from_string(graph)
-    except DecodeError as error:
-        raise UserError(f"{path}: not an ONNX file, or cut off") from error
-    return card_from_metadata({entry.key: entry.value for entry in model.metadata_props}, path)
+def _count_keypoints(graph: bytes, shape: tuple[int, ...]) -> int:
+    return on_onnxruntime(graph, 1)(np.zeros(shape, np.float32)).shape[1]
 
 
-def _opened(path: Path, task: str) -> tuple[cards.Card, Model | bytes]:
-    """The card, and the model or else its ONNX graph."""
-    content = path.read_bytes() if file_kind(path) == "onnx" else open_model(path)
-    card = onnx_card(content, path) if isinstance(content, bytes) else content.card
-    if card.task != task:
-        raise UserError(f"{path}: is a {card.task} model, but a {task} model is needed")
-    return card, content
+def _open_onnx(path: Path) -> Model:
+    graph = path.read_bytes()
+    if card := stored_card(parsed_graph(graph, path), path):
+        return Model(card, {}, str(path), graph)
+    if has_pipeline_beside(path):
+        return read_mmdeploy(path, _count_keypoints)
+    raise UserError(
+        f"{path}: does not say how its input is prepared or its output read. Give it the config that it was "
+        f"trained like: mmgp export {shlex.quote(str(path))} --config CONFIG -o OURS.onnx"
+    )
 
 
-def card_in(path: Path, task: str) -> cards.Card:
-    return _opened(path, task)[0]
+def open_model(path: Path, config: str | None = None) -> Model:
+    """`config` is the MMPose config of a checkpoint or an ONNX file that does not describe itself."""
+    kind = file_kind(path)
+    if kind == "model":
+        return read_model_file(path)
+    if kind == "checkpoint" or config:
+        return _converted(path, config)
+    return read_mmdeploy(path, _count_keypoints) if kind == "mmdeploy" else _open_onnx(path)
 
 
-def load_network(source: PathLike, task: str, runtime: str = "auto", threads: int | None = None) -> Network:
+def model_for(task: str, source: PathLike, config: str | None = None) -> Model:
+    model = open_model(local_file(source), config)
+    if model.card.task != task:
+        raise UserError(f"{source}: is a {model.card.task} model, but a {task} model is needed")
+    if isinstance(model.card, cards.PoseCard) and model.card.codec is None:
+        raise UserError(f"{source}: only top-down models with a heatmap or SimCC head can be run")
+    return model
+
+
+def load_network(
+    source: PathLike, task: str, runtime: str = "auto", threads: int | None = None, config: str | None = None
+) -> Network:
     if runtime not in RUNTIMES:
         raise UserError(f"the runtime must be one of {', '.join(RUNTIMES)}, but got {runtime!r}")
-    card, content = _opened(local_file(source), task)
-    if isinstance(content, Model):
-        return Network(card, run_model(content, runtime, threads or usable_cores()))
-    if runtime in ("engine", "cuda"):
-        raise UserError(f"{source}: ONNX runs on onnxruntime or openvino; for {runtime}, export a .mmgp file")
-    return Network(card, run_graph(content, runtime, threads or usable_cores()))
+    model = model_for(task, source, config)
+    return Network(model.card, run_model(model, runtime, threads or usable_cores()))

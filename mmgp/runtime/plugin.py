@@ -21,19 +21,19 @@ def require_plugin(purpose: str) -> None:
         )
 
 
-def convert_checkpoint(path: Path) -> "Model":
-    require_plugin(f"{path}: opening a checkpoint")
-    from mmgp.export.checkpoints import model_from_checkpoint
+def convert(path: Path, config: str | None) -> "Model":
+    require_plugin(f"{path}: {'reading its config' if config else 'opening a checkpoint'}")
+    from mmgp.export.converting import converted_model
 
-    return model_from_checkpoint(path)
+    return converted_model(path, config)
 
 
-def open_mmdet_checkpoint(path: Path, config: str | None) -> Any:
+def open_mmdet_checkpoint(path: Path, config: str | None, size: int | None) -> Any:
     """A `mmgp.export.detectors.TorchDetector`."""
     require_plugin(f"{path}: opening a detector's checkpoint")
     from mmgp.export.detectors import TorchDetector, detector_config
 
-    return TorchDetector(detector_config(config), path)
+    return TorchDetector(detector_config(config, size), path)
 
 
 def run_on_cuda(model: "Model") -> Any:

@@ -3,18 +3,22 @@
 import ctypes
 import os
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import psutil
 
 from mmgp.arrays import Floats
 from mmgp.errors import UserError, notify
-from mmgp.models.cards import PoseCard
+from mmgp.models.cards import DetectorCard, PoseCard
 from mmgp.models.model_file import Model
+from mmgp.models.onnx_file import described, parsed_graph
 from mmgp.models.probe import probe_batch, relative_difference
 from mmgp.runtime.plugin import has_plugin, run_on_cuda
 
@@ -38,13 +42,37 @@ def has_cuda() -> bool:
 
 
 def onnx_graph(model: Model) -> bytes:
+    """With the model's card in it."""
+    if model.graph:
+        return described(parsed_graph(model.graph, model.source), model.card).SerializeToString()
     from mmgp.runtime.graphs.gesture import gesture_graph
     from mmgp.runtime.graphs.pose import pose_graph
 
     card, weights = model.card, model.weights()
+    assert not isinstance(card, DetectorCard)
     return (
         pose_graph(card, weights) if isinstance(card, PoseCard) else gesture_graph(card, weights)
     ).SerializeToString()
+
+
+def _joined(outputs: Sequence[np.ndarray]) -> Floats:
+    """Several outputs as one array: SimCC's bins of x and y, or a detector's boxes and their labels."""
+    if len(outputs) == 1:
+        return outputs[0]
+    return np.concatenate([np.atleast_3d(output) for output in outputs], axis=-1, dtype=np.float32)
+
+
+def _sample_by_sample(run: Run) -> Run:
+    """For a graph that was exported for a batch of one."""
+    return lambda batch: np.concatenate([run(sample[None]) for sample in batch])
+
+
+@contextmanager
+def naming_failures(runtime: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the runtimes' errors have no common base
+        raise UserError(f"{runtime} cannot run this model: {' '.join(str(error).split())[:300]}") from error
 
 
 def on_onnxruntime(graph: bytes, threads: int) -> Run:
@@ -52,12 +80,18 @@ def on_onnxruntime(graph: bytes, threads: int) -> Run:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
     # Threads that go on spinning after a call take the cores from decoding and encoding.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    name = session.get_inputs()[0].name
-    return lambda batch: session.run(None, {name: batch})[0]
+    with naming_failures("ONNX Runtime"):
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    entry = session.get_inputs()[0]
+
+    def run(batch: Floats) -> Floats:
+        with naming_failures("ONNX Runtime"):
+            return _joined(session.run(None, {entry.name: batch}))
+
+    return _sample_by_sample(run) if entry.shape[0] == 1 else run
 
 
 def import_openvino() -> ModuleType:
@@ -78,8 +112,16 @@ def on_openvino(graph: bytes, threads: int, batch: int | None = None) -> Run:
         model.reshape([batch, *(side.get_length() for side in list(model.input().partial_shape)[1:])])
     # Left to itself, it computes in bfloat16 where the CPU can.
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
-    return lambda inputs: request.infer(inputs, share_inputs=True)[0]
+    with naming_failures("OpenVINO"):
+        request = core.compile_model(model, "CPU", settings).create_infer_request()
+    lock = threading.Lock()  # a request serves one caller at a time
+
+    def run(inputs: Floats) -> Floats:
+        with lock, naming_failures("OpenVINO"):
+            return _joined(request.infer(inputs, share_inputs=True).to_tuple())
+
+    first_side = model.input().partial_shape[0]
+    return _sample_by_sample(run) if first_side.is_static and first_side.get_length() == 1 else run
 
 
 class _PerProcess:
@@ -100,6 +142,12 @@ def run_graph(graph: bytes, runtime: str, threads: int) -> Run:
 
 
 def run_on_cpu(model: Model, runtime: str, threads: int) -> Run:
+    if model.graph:
+        if runtime == "engine":
+            raise UserError(
+                f"{model.source}: is a graph, for onnxruntime or openvino. The engine needs a .mmgp file of ours"
+            )
+        return run_graph(model.graph, runtime, threads)
     if isinstance(model.card, PoseCard) and runtime in ("auto", "engine"):
         from mmgp.runtime.engine import PoseEngine
 
@@ -124,10 +172,12 @@ def _proven_on_cuda(model: Model, on_cpu: Run) -> Run:
 
 
 def run_model(model: Model, runtime: str, threads: int) -> Run:
+    if runtime == "cuda" and model.graph:
+        raise UserError(f"{model.source}: is a graph, for onnxruntime or openvino. cuda needs a .mmgp file of ours")
     on_cpu = run_on_cpu(model, "auto" if runtime == "cuda" else runtime, threads)
     if runtime == "cuda":
         return _proven_on_cuda(model, on_cpu)
-    if runtime == "auto" and has_cuda():
+    if runtime == "auto" and not model.graph and has_cuda():
         try:
             return _proven_on_cuda(model, on_cpu)
         except UserError as error:

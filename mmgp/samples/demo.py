@@ -49,7 +49,9 @@ def pose_demo(folder: Path, epochs: int | None = None, images: int = 640) -> Non
 def gesture_demo(folder: Path, epochs: int | None = None, clips: int = 24) -> None:
     print("Gestures: the lite C3D-CBAM-LSTM on generated clips")
     write_gestures(folder / "data", train=clips, val=max(1, clips // 3))
-    cfg = load_config("c3d_cbam_lstm_lite_custom", folder / "data", {**_QUIET, "clip_shape": (16, 48, 48)})
+    cfg = load_config(
+        "c3d_cbam_lstm_lite_custom", folder / "data", {**_QUIET, "clip_shape": (16, 48, 48), "least_steps_an_epoch": 12}
+    )
     scores = _train_and_test(cfg, folder, epochs or 15)
     print(f"  Top-1 accuracy {scores['acc/top1']:.3f} on unseen generated clips of 8 classes")
     print(f"  See {folder / 'val_confusion.png'} and {folder / 'curves.png'}; the model is {folder / 'model.mmgp'}")

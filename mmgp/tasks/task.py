@@ -32,8 +32,8 @@ class Task(ABC):
         """Fill in what a config takes from the trained model that it is to score."""
 
     @abstractmethod
-    def use_held_out(self, cfg: Config, held_out: str) -> None:
-        """Make data without a val split divide as it did before. See `holdout.held_out_setting`."""
+    def follow_card(self, cfg: Config, card: Card | None) -> None:
+        """Split and prepare the data as it was for this model, which is to be resumed or scored."""
 
     @abstractmethod
     def choose_split(self, cfg: Config, split: str) -> None:
@@ -46,6 +46,10 @@ class Task(ABC):
     def use_boxes(self, cfg: Config, path: str) -> None:
         """Score a detector's boxes instead of the true ones."""
         raise UserError("--boxes is for pose configs")
+
+    def use_detector(self, cfg: Config, source: str) -> None:
+        """Likewise, with the boxes that this detector finds."""
+        raise UserError("--detector is for pose configs")
 
     def draw_worst(self, cfg: Config, folder: str, show: bool) -> None:
         """Draw the samples with the largest errors."""
@@ -60,8 +64,8 @@ class Task(ABC):
         """One sample, as the network takes it."""
 
     @abstractmethod
-    def network_output(self, model: nn.Module, batch: Tensor) -> Tensor:
-        """What an export of this model has to give for a normalised batch."""
+    def network_output(self, model: nn.Module, batch: Tensor) -> Tensor | tuple[Tensor, ...]:
+        """What an export of this model has to give for a normalised batch. SimCC has one output for each axis."""
 
     @abstractmethod
     def inspect(self, datasets: dict[str, list[Any]], thorough: bool) -> list[Problem]:

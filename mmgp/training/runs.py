@@ -12,8 +12,7 @@ from mmgp.hooks.checkpointing import starting_point
 from mmgp.hooks.resuming import EPOCHS_KEY
 from mmgp.hooks.tuning import denormals_as_zero
 from mmgp.hooks.weights import card_of
-from mmgp.runtime.loading import card_in, file_kind, local_file
-from mmgp.tasks.holdout import held_out_setting
+from mmgp.runtime.loading import file_kind, local_file, model_for
 from mmgp.tasks.reports import SCORED
 from mmgp.tasks.settings import fill_small_epochs, type_name
 from mmgp.tasks.task import task_of
@@ -42,7 +41,7 @@ def _follow_earlier_run(cfg: Config, epochs: int | None) -> int | None:
         return epochs
     checkpoint = CheckpointLoader.load_checkpoint(source, "cpu")
     if card := card_of(checkpoint, source):
-        task_of(cfg).use_held_out(cfg, held_out_setting(card))
+        task_of(cfg).follow_card(cfg, card)
     return epochs or checkpoint.get("meta", {}).get(EPOCHS_KEY)
 
 
@@ -59,19 +58,21 @@ def train(cfg: Config, epochs: int | None = None) -> Runner:
     return runner
 
 
-def score_model(cfg: Config, source: str, runtime: str = "auto") -> dict[str, Any]:
+def score_model(cfg: Config, source: str, runtime: str = "auto", detector: str | None = None) -> dict[str, Any]:
     """The scores of a checkpoint or an exported model, after the `split` that they are of.
 
     A checkpoint runs in PyTorch, unless another runtime is named.
     """
     task, path = task_of(cfg), local_file(source)
     in_pytorch = file_kind(path) == "checkpoint" and runtime == "auto"
-    card = card_of(load_from_local(path), source) if in_pytorch else card_in(path, task.name)
+    card = card_of(load_from_local(path), source) if in_pytorch else model_for(task.name, path).card
     cfg.resume, cfg.load_from = False, str(path) if in_pytorch else None
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
-        task.use_held_out(cfg, held_out_setting(card))
+        task.follow_card(cfg, card)
         task.fit_to_card(cfg, card)
         task.fit_to_data(cfg, training=False)
+        if detector:
+            task.use_detector(cfg, detector)
         if card and not in_pytorch:
             task.use_exported_model(cfg, str(path), card, runtime)
             # An export holds the averaged weights already.

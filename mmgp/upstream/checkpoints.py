@@ -14,6 +14,8 @@ from mmengine.runner import CheckpointLoader
 from mmgp.errors import UserError
 from mmgp.models.downloads import cached_download
 
+CONFIG_TEXT_KEY = "mmgp_config_text"  # in the meta that is loaded; upstream does not look there
+
 
 def _history_statistic(owner: object, name: str) -> Callable[..., Any]:
     """Stands in for `getattr`, which the pickle of a HistoryBuffer asks for."""
@@ -62,7 +64,10 @@ def load_from_local(filename: str | os.PathLike[str], map_location: Any = "cpu")
     # These are Python text, and Runner.resume and the stock inferencers would run them.
     if isinstance(meta := checkpoint.get("meta"), dict):
         meta.pop("config", None)
-        meta.pop("cfg", None)
+        if "cfg" in meta:
+            meta[CONFIG_TEXT_KEY] = meta.pop("cfg")
+    if isinstance(hub := checkpoint.get("message_hub"), dict) and isinstance(hub.get("runtime_info"), dict):
+        hub["runtime_info"].pop("cfg", None)
     return checkpoint
 
 

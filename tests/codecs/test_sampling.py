@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmgp.codecs.sampling import jittered_frames, spread_frames
+from mmgp.codecs.sampling import jittered_frames, spread_frames, warped_frames
 
 
 def test_every_length_is_covered_in_order_from_end_to_end():
@@ -14,10 +14,10 @@ def test_every_length_is_covered_in_order_from_end_to_end():
     assert spread_frames(30, 30).tolist() == list(range(30))
 
 
-@given(st.integers(1, 1000), st.integers(1, 64), st.integers(0, 99))
-def test_jitter_never_goes_back_or_out(available, wanted, seed):
+@given(st.integers(1, 1000), st.integers(1, 64), st.integers(0, 99), st.sampled_from([jittered_frames, warped_frames]))
+def test_jitter_never_goes_back_or_out(available, wanted, seed, sample):
     np.random.seed(seed)
-    chosen = jittered_frames(available, wanted).tolist()
+    chosen = sample(available, wanted).tolist()
     assert len(chosen) == wanted
     assert chosen == sorted(chosen)
     assert 0 <= chosen[0] <= chosen[-1] < available

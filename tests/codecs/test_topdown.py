@@ -8,12 +8,15 @@ from hypothesis import strategies as st
 from support import pose_card
 
 import mmgp.pose  # noqa: F401
+from mmgp.codecs import simcc
 from mmgp.codecs.crop import crop, crop_regions
-from mmgp.codecs.heatmaps import merge_flipped
+from mmgp.codecs.heatmaps import decode_megvii, merge_flipped
+from mmgp.codecs.mirror import keypoint_flip_indices
 from mmgp.codecs.normalising import normalised
+from mmgp.models.codec_settings import codec_fields
 from mmgp.predict.topdown import TopDownModel
 from mmgp.runtime.loading import Network
-from mmgp.samples.figures import background
+from mmgp.samples.figures import KEYPOINTS, background
 
 SIZE = (96, 128)
 
@@ -59,4 +62,39 @@ def test_normalisation():
         normalised([image], card.mean, card.std)[0].transpose(1, 2, 0),
         (image - np.array(card.mean)) / card.std,
         atol=1e-5,
+    )
+
+
+@pytest.mark.parametrize("dark", [False, True])
+def test_simcc(dark):
+    from mmpose.codecs import SimCCLabel
+    from mmpose.models.utils.tta import flip_vectors
+
+    settings, rng = {"input_size": SIZE, "sigma": (4.0, 5.0), "use_dark": dark}, np.random.default_rng(0)
+    stock = SimCCLabel(**settings)
+    encoded = stock.encode(rng.uniform(0, SIZE, (1, 17, 2)))
+    x, y = (
+        np.float32(one + rng.normal(0, 1e-3, one.shape))
+        for one in map(encoded.get, ("keypoint_x_labels", "keypoint_y_labels"))
+    )
+    joined, flips = np.concatenate([x, y], -1), keypoint_flip_indices(KEYPOINTS)
+    back = np.concatenate(flip_vectors(torch.tensor(x), torch.tensor(y), flips), -1)
+    np.testing.assert_array_equal(simcc.merge_flipped(joined, joined, flips, SIZE), (joined + back) / 2)
+    shares, scores = simcc.decode_simcc(joined[0], SIZE, codec_fields({"type": "SimCCLabel", **settings})["simcc_blur"])
+    points, peaks = stock.decode(x, y)
+    np.testing.assert_allclose(
+        np.column_stack([shares * SIZE, scores]), np.column_stack([points[0], peaks[0]]), atol=0.01
+    )
+
+
+def test_megvii():
+    from mmpose.codecs import MegviiHeatmap
+
+    rng, stock = np.random.default_rng(0), MegviiHeatmap(SIZE, (24, 32), 5)
+    maps = np.float32(
+        stock.encode(rng.uniform(0, SIZE, (1, 17, 2)), np.ones((1, 17)))["heatmaps"] + rng.normal(0, 1, (17, 32, 24))
+    )
+    (shares, scores), (points, peaks) = decode_megvii(maps, 5), stock.decode(maps)
+    np.testing.assert_allclose(
+        np.column_stack([shares * SIZE, scores]), np.column_stack([points[0], peaks[0]]), atol=1e-3
     )

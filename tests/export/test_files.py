@@ -156,4 +156,3 @@ def test_a_change_that_no_card_knows_does_not_pass(figures, capsys, monkeypatch)
         options = small_pose(figures, "run", "model.backbone.norm_cfg.type=BN", "model.backbone.norm_cfg.momentum=1.0")
         assert run("train", POSE, "--epochs", 1, "--no-validate", *options) == 0
     assert "the model that was trained" in refusal(capsys, "export", "run/epoch_1.pth", "-o", "a.mmgp")
-    assert "the model that was trained" in refusal(capsys, "pose", figures / "val2017", "--model", "run/epoch_1.pth")

@@ -165,6 +165,7 @@ def test_whole_body_is_named_and_read_on_request():
 )
 def test_yolo(layout):
     save_yolo(**layout)
+    save_photos("data/images/train/background.jpg"), save("data/labels/train/background.txt", "")
     sample = first_sample()
     assert [len(custom_dataset(split)) for split in ("train", "val", "test")] == [3, 2, 2]
     assert (sample["bbox"].tolist(), sample["keypoints"].tolist()) == ([[16, 12, 48, 36]], [[[24, 24], [0, 0]]])

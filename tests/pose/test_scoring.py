@@ -153,3 +153,10 @@ def test_a_new_folder_is_scored_whole_and_other_splits_on_request(figures, pose_
             == 0
         )
         assert (read_json("a.json")["split"], len(pickle.loads(Path("a.pkl").read_bytes()))) == (split, count)
+
+
+def test_a_detector_supplies_the_boxes(figures, pose_checkpoint, real_data):
+    options = "--detector", real_data / "models/rtmdet-nano", "--out", "a.json", *small_pose(figures, "run")
+    assert run("test", POSE, pose_checkpoint, *options) == 0
+    assert read_json("a.json")["protocol"] == "detector_boxes/flip"
+    assert {box["image_id"] for box in read_json("run/detector_boxes.json")} == {9, 10, 11, 12, 13}

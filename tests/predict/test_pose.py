@@ -1,5 +1,7 @@
+import csv
 import json
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -14,9 +16,8 @@ from support import POSE, read_json, read_lines, refusal, run, small_pose
 
 from mmgp import GestureRecognizer, PoseEstimator
 from mmgp.errors import UserError
-from mmgp.files.paths import sha256
 from mmgp.media.video import Video
-from mmgp.predict import estimator as estimator_module
+from mmgp.models.published import DEFAULT_POSE_MODEL, PUBLISHED
 from mmgp.predict import live, pose_files
 from mmgp.samples.gestures import write_video
 
@@ -186,14 +187,15 @@ def test_a_camera_is_mirrored_only_in_the_preview(model, image, monkeypatch, cap
     assert np.abs(shown[0][:, ::-1].astype(int) - image).mean() < 6
 
 
-def test_the_default_model_is_fetched_and_named(model, image, server, monkeypatch, capsys):
-    name = f"litehrnet18_coco_256x192-{sha256(model)[:8]}_20211230.pth"
-    monkeypatch.setattr(estimator_module, "LITE_HRNET", f"{server.url}/{name}")
+def test_the_default_model_is_fetched_and_named(model, image, server, monkeypatch, capsys, tmp_path):
+    name = PUBLISHED[DEFAULT_POSE_MODEL].url.rpartition("/")[2]
+    monkeypatch.setenv("MMGP_MIRROR", server.url)
+    monkeypatch.setenv("MMGP_CACHE", str(tmp_path))
     Image.fromarray(image).save("a.png")
     assert f"/{name}\n" in refusal(capsys, "pose", "a.png", "--whole-image").rpartition("save it as")[2]
     server.files[name] = model.read_bytes()
     assert run("pose", "a.png", "--whole-image") == 0
-    assert "Lite-HRNet-18 weights" in capsys.readouterr().err
+    assert DEFAULT_POSE_MODEL in capsys.readouterr().err
 
 
 def test_pose_and_gestures_side_by_side(pose_checkpoint, gesture_checkpoint, image):
@@ -225,3 +227,46 @@ def test_our_results_serve_as_boxes(model):
     assert run("pose", "a.mp4", "--model", model, "--whole-image", "--coco", "--out-dir", "one") == 0
     results = PoseEstimator(model)("a.mp4", boxes="one/coco_results.json")
     assert [len(result.people) for result in results] == [1] * 5
+
+
+def test_your_own_loop_gives_what_a_file_does(model, image):
+    write_video(Path("a.mp4"), [np.roll(image, 2 * step, axis=1) for step in range(8)])
+    estimator, boxes = PoseEstimator(model), lambda picture: [[40, 10, 150, 180], [160, 10, 300, 180]]
+    for frame, expected in zip(Video("a.mp4"), estimator("a.mp4", boxes=boxes), strict=True):
+        result = estimator.track(frame.image, frame.time, boxes=boxes)
+        np.testing.assert_array_equal(result.keypoints, expected.keypoints)
+        assert (result.keypoints.shape, result.track_ids.tolist()) == ((2, 17, 2), [1, 2])
+    with pytest.raises(UserError, match="went back"):
+        estimator.track(image, 0, boxes=boxes)
+    estimator.reset()
+    assert estimator.track(image, 0, boxes=[]).keypoints.shape == (0, 17, 2)
+    assert PoseEstimator(model, detector=lambda _: [[40, 10, 150, 180]]).predict(image).boxes.tolist() == [
+        [40, 10, 150, 180]
+    ]
+
+
+def test_csv_and_npz_hold_what_the_json_lines_do(model):
+    save_videos("=a.mp4", frames=3)
+    assert (
+        run("pose", "=a.mp4", "--model", model, "--whole-image", "--format", "jsonl", "csv", "npz", "--out-dir", ".")
+        == 0
+    )
+    expected = [[point["y"] for point in line["people"][0]["keypoints"].values()] for line in read_lines("poses.jsonl")]
+    rows, arrays = list(csv.DictReader(Path("poses.csv").read_text("utf-8-sig").splitlines())), np.load("poses.npz")
+    assert [[float(row[f"{name}_y"]) for name in arrays["names"]] for row in rows] == expected
+    np.testing.assert_allclose(arrays["keypoints"][..., 1], expected, atol=0.006)
+    assert (rows[2]["source"], rows[2]["frame"], arrays["track_id"].tolist()) == ("'=a.mp4", "2", [1, 1, 1])
+
+
+def test_a_rerun_skips_only_what_is_finished_and_unchanged(model, capsys):
+    save_videos("in/a.mp4", "in/b.mp4", "in/deep/a.mp4", frames=3)
+
+    def frames_done(*more):
+        assert run("pose", "in", "--model", model, "--whole-image", "--skip-finished", "--out-dir", "out", *more) == 0
+        return re.findall(r"in (\d+) frames", capsys.readouterr().out)
+
+    assert (frames_done(), frames_done()) == (["9"], [])
+    save_videos("in/b.mp4", frames=4)
+    Path("out/deep/a_poses.jsonl").write_text("")
+    assert (frames_done(), frames_done("--no-smooth")) == (["7"], ["10"])
+    assert [len(read_lines(f"out/{name}_poses.jsonl")) for name in ("a", "b", "deep/a")] == [3, 4, 3]

@@ -1,17 +1,22 @@
 """The tracker, with a stand-in for the network that reports the true figure nearest to each box."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from mmgp.predict.doubles import overlaps
+from mmgp.predict.following import Follower, confirmed
+from mmgp.predict.live import Frame
 from mmgp.predict.results import Person
-from mmgp.predict.tracking import Tracker, overlaps
+from mmgp.predict.tracking import Tracker
 
 SHAPE = np.array([(0, -40), (-15, 0), (15, 0), (0, 40)])
 
 
 def follow(paths, seconds, fps=30, every=5, noise=0.0, missed=(), smooth=True, merges=False):
     """Each frame's people. A path gives a figure's centre at a time, or None when it is away."""
-    rng, tracker = np.random.default_rng(0), Tracker(smooth, follows=True)
+    rng, tracker = np.random.default_rng(0), Tracker(smooth, threshold=0.3)
     for frame in range(round(seconds * fps)):
         centres = [np.array(centre, float) for path in paths if (centre := path(frame / fps))]
         true_boxes = np.array(
@@ -33,7 +38,7 @@ def follow(paths, seconds, fps=30, every=5, noise=0.0, missed=(), smooth=True, m
         detections = None if frame % every else true_boxes[:0] if frame in missed else rng.permutation(true_boxes)
         if merges and detections is not None and overlaps(*true_boxes[:, :4])[0, 0] > 0.2:
             detections = np.append(true_boxes[:, :2].min(0), true_boxes[:, 2:].max(0))[None]
-        yield tracker.step(frame / fps, detections, estimate)
+        yield confirmed(tracker.step(frame / fps, detections, estimate))
 
 
 def test_ids_survive_a_crossing_and_a_missed_detection():
@@ -69,3 +74,55 @@ def test_smoothing_halves_jitter_and_keeps_up_with_motion(fps):
     assert smoothed < raw / 2
     last = list(follow([lambda t: (90 * t, 100)], 2, fps))[-1][0]
     assert abs(last.keypoints[0, 0] - 90 * (2 - 1 / fps)) < 3
+
+
+class Scene:
+    """A video of one figure at `x`, who is there from the frame `enters`. Each frame's one pixel holds its number."""
+
+    def __init__(self, detections, enters=0, leaves=999):
+        self.detections, self.present, self.asked = detections, range(enters, leaves), []
+
+    def estimate(self, image, boxes):
+        fits = overlaps(boxes[:, :4], np.array(BOX))[:, 0] * (image.item() in self.present)
+        return [
+            Person(box[:4], box[4], np.add(SHAPE, (50, 100) if fit else box[:2]), np.full(4, 0.7 if fit else 0.25))
+            for box, fit in zip(boxes, fits, strict=True)
+        ]
+
+    def find_boxes(self, frame):
+        self.asked.append(frame.index)
+        return np.array(self.detections(frame.index), float).reshape(-1, 5)
+
+    def ids(self, frames=60, every=5):
+        video = (Frame(number, number / 25, np.array([number])) for number in range(frames))
+        results = list(Follower(self, Tracker(False, 0.3), every).in_order(video, self.find_boxes))
+        assert [frame.index for frame, _ in results] == list(range(frames))
+        return [[person.track_id for person in people] for _, people in results]
+
+
+BOX = (30, 55, 70, 145)
+
+
+@pytest.mark.parametrize("every", [1, 5])
+def test_false_and_double_boxes_become_nobody(every):
+    clutter = [(30, 55, 70, 100, 0.45), (200, 0, 240, 90, 0.33)]
+    assert Scene(lambda frame: [(*BOX, 0.6), *clutter]).ids(every=every) == [[1]] * 60
+
+
+def test_a_weak_box_continues_a_track_but_starts_none():
+    assert Scene(lambda frame: [(*BOX, 0.2)]).ids() == [[]] * 60
+    assert Scene(lambda frame: [(*BOX, 0.9 if frame == 0 else 0.2)]).ids() == [[1]] * 60
+
+
+def test_a_file_keeps_a_persons_first_frames_even_between_detections():
+    assert Scene(lambda frame: [(*BOX, 0.5)] * (frame >= 12), enters=12).ids() == [[]] * 12 + [[1]] * 48
+
+
+def test_the_detector_runs_on_schedule_and_when_someone_is_lost():
+    scene = Scene(lambda frame: [(*BOX, 0.9)] * (frame < 12), leaves=12)
+    real = scene.estimate
+    scene.estimate = lambda image, boxes: [
+        replace(one, scores=one.scores * (image.item() < 12)) for one in real(image, boxes)
+    ]
+    assert scene.ids(25) == [[1]] * 12 + [[]] * 13
+    assert scene.asked == [0, 5, 10, 13, 18, 23]

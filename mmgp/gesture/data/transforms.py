@@ -7,7 +7,8 @@ import numpy as np
 from mmaction.registry import TRANSFORMS
 from mmcv.transforms import BaseTransform
 
-from mmgp.codecs.sampling import jittered_frames, spread_frames
+from mmgp.codecs.motion_features import motion_features
+from mmgp.codecs.sampling import jittered_frames, spread_frames, warped_frames
 from mmgp.media.clips import read_clip
 
 
@@ -18,15 +19,24 @@ class LoadClip(BaseTransform):
     Args:
         clip_shape: Frames, height and width.
         jitter: Sample at random times, for training.
+        warp: Likewise, and vary the speed within the clip.
         zoom: Scale each axis at random by up to this share.
         shift: Move at random by up to this share of the size.
     """
 
     def __init__(
-        self, clip_shape: tuple[int, int, int], jitter: bool = False, zoom: float = 0, shift: float = 0
+        self,
+        clip_shape: tuple[int, int, int],
+        jitter: bool = False,
+        warp: bool = False,
+        zoom: float = 0,
+        shift: float = 0,
     ) -> None:
-        self.frames, self.size = clip_shape[0], np.array(clip_shape[1:])
-        self.sample, self.zoom, self.shift = jittered_frames if jitter else spread_frames, zoom, shift
+        self.frames = clip_shape[0]
+        self.size = np.array(clip_shape[1:])
+        self.sample = warped_frames if warp else jittered_frames if jitter else spread_frames
+        self.zoom = zoom
+        self.shift = shift
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         zoomed = np.rint(self.size * np.random.uniform(1 - self.zoom, 1 + self.zoom, 2)).astype(int)
@@ -42,14 +52,22 @@ class LoadClip(BaseTransform):
 
 @TRANSFORMS.register_module()
 class ShadeClip(BaseTransform):
-    """Change gain, offset and gamma at random. The stock ColorJitter costs more than the lite network."""
+    """Change gain, offset and gamma at random. The stock ColorJitter costs more than the lite network.
 
-    def __init__(self, strength: float = 0.25) -> None:
+    Args:
+        strength: The largest change, as a share.
+        invert_prob: How often the clip becomes its negative, so that a hand may be darker than its background.
+    """
+
+    def __init__(self, strength: float = 0.25, invert_prob: float = 0) -> None:
         self.strength = strength
+        self.invert_prob = invert_prob
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         gain, offset, gamma = np.random.uniform(-self.strength, self.strength, 3)
         table = 255 * ((1 + gain) * np.linspace(0, 1, 256) ** np.exp(gamma) + offset / 3).clip(0, 1)
+        if self.invert_prob and np.random.uniform() < self.invert_prob:
+            table = 255 - table
         clip = results["imgs"]
         return results | {
             "imgs": cv2.LUT(clip.reshape(len(clip), -1), table.round().astype(np.uint8)).reshape(clip.shape)
@@ -70,3 +88,48 @@ class MirrorClip(BaseTransform):
             "imgs": np.stack([cv2.flip(frame, 1) for frame in results["imgs"]]),
             "label": results["mirror_label"],
         }
+
+
+@TRANSFORMS.register_module()
+class WarpClip(BaseTransform):
+    """Turn, move and scale the clip at random, as if the camera stood elsewhere.
+
+    Args:
+        degrees: The largest rotation.
+        shift: The largest move, as a share of the size.
+        far_prob: How often the scale is drawn from 0.43 to 1.35, and not from 0.8 to 1.2.
+        wide_prob: How often the picture is narrowed by up to 1.8, as in a wider frame.
+    """
+
+    def __init__(
+        self, degrees: float = 10, shift: float = 0.12, far_prob: float = 0.4, wide_prob: float = 0.25
+    ) -> None:
+        self.degrees = degrees
+        self.shift = shift
+        self.far_prob = far_prob
+        self.wide_prob = wide_prob
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        uniform, size = np.random.uniform, np.array(results["imgs"].shape[2:0:-1])
+        seen = np.exp(uniform(-0.3, 0.85) if uniform() < self.far_prob else uniform(-0.2, 0.2))  # of the clip's height
+        widening = np.exp(uniform(-0.15, 0.15) + (uniform(0, 0.6) if uniform() < self.wide_prob and seen < 1.4 else 0))
+        scales, angle = np.array([seen * widening, seen]), np.radians(uniform(-self.degrees, self.degrees))
+        linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * scales
+        centre = size * (0.5 + uniform(-self.shift, self.shift, 2) * scales)
+        matrix = np.column_stack([linear, centre - linear @ (size / 2)])
+        border = (
+            {"borderMode": cv2.BORDER_REPLICATE}
+            if uniform() < 0.5
+            else {"borderValue": [max(0, uniform(-255, 255))] * 3}
+        )
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        frames = [cv2.warpAffine(frame, matrix, size.tolist(), flags=flags, **border) for frame in results["imgs"]]
+        return results | {"imgs": np.stack(frames)}
+
+
+@TRANSFORMS.register_module()
+class MotionFeatures(BaseTransform):
+    """Turn the RGB frames into three channels of motion and local contrast. The model's card records that."""
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        return results | {"imgs": motion_features(results["imgs"])}

@@ -9,8 +9,9 @@ import onnx
 
 from mmgp.models.architecture import CBAM_KERNEL, CBAM_RATIO, LITE_TRUNK, PAPER_TRUNK
 from mmgp.models.cards import GestureCard
+from mmgp.models.onnx_file import described
 from mmgp.models.weights import Conv, Weights
-from mmgp.runtime.graphs.graph import Graph, described
+from mmgp.runtime.graphs.graph import Graph
 
 
 class _GestureGraph(Graph):

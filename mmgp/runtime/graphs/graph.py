@@ -7,8 +7,6 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from mmgp import __version__
-from mmgp.models import cards
 from mmgp.models.weights import Conv
 
 OPSET = 17
@@ -56,9 +54,3 @@ class Graph:
         nodes = [*self.nodes, helper.make_node("Identity", [result], [ends[1].name])]
         graph = helper.make_graph(nodes, "mmgp", ends[:1], ends[1:], list(self.constants.values()))
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=_IR_VERSION)
-
-
-def described(model: onnx.ModelProto, card: cards.Card) -> onnx.ModelProto:
-    model.producer_name, model.producer_version = "mmgp", __version__
-    helper.set_model_props(model, {cards.KEY: card.model_dump_json()})
-    return model

@@ -13,8 +13,9 @@ import onnx
 
 from mmgp.arrays import Floats
 from mmgp.models.cards import PoseCard
+from mmgp.models.onnx_file import described
 from mmgp.models.weights import Conv, Weights
-from mmgp.runtime.graphs.graph import Graph, described
+from mmgp.runtime.graphs.graph import Graph
 from mmgp.runtime.pose_network import Activation, PoseNetwork
 
 _ACTIVATIONS = {"relu": "Relu", "hardswish": "HardSwish", "sigmoid": "Sigmoid"}

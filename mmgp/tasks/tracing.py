@@ -1,0 +1,85 @@
+"""PyTorch's own ONNX exporter, for networks that we do not write out ourselves."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from mmgp.errors import UserError
+from mmgp.models.cards import Card, PoseCard
+from mmgp.runtime.graphs.graph import OPSET
+from mmgp.tasks.console import tell
+from mmgp.tasks.task import Task
+
+_STOCK_PACKAGES = ("torch", "mmengine", "mmcv", "mmpose", "mmdet", "mmgp")
+
+
+def joined_outputs(outputs: Tensor | tuple[Tensor, ...]) -> Tensor:
+    """As our runtimes give them."""
+    return torch.cat(outputs, dim=-1) if isinstance(outputs, tuple) else outputs
+
+
+class NetworkOnly(nn.Module):
+    """A task's model, from a normalised batch to the network's output."""
+
+    def __init__(self, task: Task, model: nn.Module) -> None:
+        super().__init__()
+        self.task = task
+        self.model = model
+
+    def forward(self, batch: Tensor) -> Any:
+        return self.task.network_output(self.model, batch)
+
+
+@contextmanager
+def _fixed_pooling_sizes() -> Iterator[None]:
+    """Stock Lite-HRNet pools to a traced size, which ONNX cannot express."""
+    stock = nn.functional.adaptive_avg_pool2d
+
+    def pool(x: Tensor, size: Any) -> Tensor:
+        return stock(x, size if isinstance(size, int) else (int(size[0]), int(size[1])))
+
+    with patch.object(nn.functional, "adaptive_avg_pool2d", pool):
+        yield
+
+
+def traced_graph(
+    module: nn.Module, shape: tuple[int, ...], names: Sequence[str], dynamic: bool = True, with_weights: bool = True
+) -> onnx.ModelProto:
+    """`names` are the input's, and then the outputs'. Without its weights, the graph has them as further inputs."""
+    file, axes = io.BytesIO(), {name: {0: "batch"} for name in names if dynamic}
+    with warnings.catch_warnings(), torch.no_grad(), _fixed_pooling_sizes():
+        warnings.simplefilter("ignore")  # that this exporter is the older one; the newer needs more packages
+        torch.onnx.export(
+            module.eval(), (torch.zeros(shape),), file, input_names=names[:1], output_names=names[1:],  # type: ignore[arg-type]
+            dynamic_axes=axes, opset_version=OPSET, dynamo=False, export_params=with_weights,
+            do_constant_folding=with_weights,
+        )  # fmt: skip
+    return onnx.load_model_from_string(file.getvalue())
+
+
+def pose_graph_of(task: Task, model: nn.Module, card: PoseCard, with_weights: bool = True) -> bytes:
+    names = ("crops", "simcc_x", "simcc_y") if card.codec == "simcc" else ("crops", "heatmaps")
+    module = NetworkOnly(task, model.float())
+    try:
+        return traced_graph(module, (2, *card.input_shape), names, with_weights=with_weights).SerializeToString()
+    except Exception as error:  # a network is a program, and the exporter knows only some of what it can do
+        raise UserError(f"PyTorch cannot export this network to ONNX: {' '.join(str(error).split())[:300]}") from error
+
+
+def weightless_graph(task: Task, model: nn.Module, card: Card) -> bytes:
+    """For a checkpoint to carry, so that it runs where the user's own layers cannot be imported. Else nothing."""
+    is_stock = all(type(layer).__module__.partition(".")[0] in _STOCK_PACKAGES for layer in model.modules())
+    if is_stock or not isinstance(card, PoseCard) or card.codec is None:
+        return b""
+    try:
+        return pose_graph_of(task, model, card, with_weights=False)
+    except UserError as error:
+        tell(f"The checkpoints will train and test, but not export. {error}")
+        return b""
