@@ -63,7 +63,7 @@ class LSTMHead(_ClipHead):
 
 @MODELS.register_module()
 class LinearClipHead(_ClipHead):
-    """One linear layer on all `in_channels` = C * T * H * W values."""
+    """Gives (B, classes) logits by one linear layer on all `in_channels` = C * T * H * W values of a clip."""
 
     def __init__(
         self, num_classes: int, in_channels: int, *, dropout: float = 0.5, label_smoothing: float = 0.0

@@ -61,6 +61,7 @@ def _set_classes(cfg: Config, classes: Sequence[str], other_classes: str) -> Non
 
 
 class GestureTask(Task):
+    """Answers for configs whose `default_scope` is "mmaction"."""
     name = "gesture"
     label_noun = "classes"
     score_hook = MappingProxyType({"type": "GestureScoreHook"})

@@ -28,7 +28,10 @@ class _Trunk(nn.Sequential):
 
 @MODELS.register_module()
 class C3DTrunk(_Trunk):
-    """The paper's: five 3x3x3 convolutions and four poolings."""
+    """The paper's trunk has five 3x3x3 convolutions and four poolings.
+
+    (B, 3, T, H, W) clips become (B, 128, T/8, H/16, W/16) features.
+    """
 
     def __init__(self) -> None:
         layers, before = [], 3
@@ -47,7 +50,10 @@ class C3DTrunk(_Trunk):
 
 @MODELS.register_module()
 class LiteC3DTrunk(_Trunk):
-    """Ours. It strides where the paper's pools, and its padding reaches the last frame at any length."""
+    """Our light trunk strides where the paper's pools, and its padding reaches the last frame at any length.
+
+    (B, 3, T, H, W) clips become (B, 128, T/4, H/16, W/16) features, with each side rounded up.
+    """
 
     def __init__(self) -> None:
         layers, before = [], 3
@@ -63,7 +69,7 @@ class LiteC3DTrunk(_Trunk):
 
 @MODELS.register_module()
 class NoTrunk(nn.Identity):
-    """For the paper's baseline that runs an LSTM on the frames themselves."""
+    """Passes (B, 3, T, H, W) clips on unchanged, for the paper's baseline that runs an LSTM on the frames."""
 
     channels = 3
 

@@ -18,7 +18,7 @@ _HEADLINE_SCORES = ("AP", "PCK", "top1")
 
 @HOOKS.register_module()
 class ProgressHook(Hook):
-    """Our tools add it to every run."""
+    """Prints a bar, the loss of each epoch and the main val scores. Our tools add it to every run."""
 
     bar: tqdm | None = None
 

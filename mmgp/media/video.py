@@ -25,6 +25,7 @@ _TRANSPORT_PACKET_SIZES = (188, 192, 204)
 
 @dataclass
 class VideoFrame:
+    """One decoded frame, with its place in the video."""
     index: int  # frames that were lost to damage are counted too
     time: float  # seconds from the first frame
     _convert: Callable[[], Pixels]

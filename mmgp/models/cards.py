@@ -63,6 +63,7 @@ class PoseArchitecture(_Frozen):
 
 
 class PoseCard(_Card):
+    """Describes a top-down pose model: how a person is cropped, how the output is decoded, and the skeleton."""
     task: Literal["pose"] = "pose"
     architecture: PoseArchitecture | None  # None: a network that the engine does not know, which runs as ONNX
     codec: Literal["msra", "dark", "udp", "megvii", "simcc"] | None  # None: an output that we cannot decode
@@ -108,6 +109,7 @@ class GestureArchitecture(_Frozen):
 
 
 class GestureCard(_Card):
+    """Describes a gesture model: how a clip is sampled and prepared, and its classes."""
     task: Literal["gesture"] = "gesture"
     architecture: GestureArchitecture
     clip_frames: Annotated[int, Field(gt=0, le=1000)]
@@ -134,6 +136,7 @@ class GestureCard(_Card):
 
 
 class DetectorCard(_Card):
+    """Describes a detector: how a picture is scaled and padded, and the form of its boxes."""
     task: Literal["detector"] = "detector"
     classes: tuple[str, ...]
     channel_order: Literal["rgb", "bgr"]  # of the input, and of `mean` and `std`

@@ -42,6 +42,7 @@ _DATASET_OPTIONS = ("category", "whole_body", "flip_pairs")
 
 
 class PoseTask(Task):
+    """Answers for configs whose `default_scope` is "mmpose"."""
     name = "pose"
     label_noun = "keypoints"
     score_hook = MappingProxyType({"type": "PoseScoreHook", "rename": False})

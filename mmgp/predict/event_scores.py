@@ -22,6 +22,7 @@ _SPAN_COLUMNS = {
 
 
 class Span(NamedTuple):
+    """When one gesture really happens, in seconds."""
     label: str
     start: float
     end: float

@@ -40,6 +40,7 @@ def as_clips(found: list[Input], source: str) -> list[Input]:
 
 @dataclass
 class GestureJob:
+    """One run of `mmgp gesture`, which classifies each input whole or searches it for events."""
     recognizer: GestureRecognizer
     mode: str = "auto"  # or "clip", or "events"
     show_window: bool = False

@@ -26,6 +26,7 @@ _MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
 @dataclass
 class Input:
+    """One photo, video, camera or stream, which is opened only when its frames are asked for."""
     kind: Literal["image", "video", "camera", "stream"]
     name: str  # within the folder that was given
     origin: Any  # a path, a camera's number, a Stream or an array

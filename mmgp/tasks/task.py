@@ -15,6 +15,7 @@ from mmgp.tasks.reports import Problem
 
 
 class Task(ABC):
+    """The tools for training, testing and checking ask a task for everything that depends on the kind of model."""
     name: str  # as in a card
     label_noun: str  # "keypoints" or "classes"
     score_hook: Mapping[str, Any]  # for a config that has none: says how a score was made, but keeps its name

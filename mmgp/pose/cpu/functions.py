@@ -32,6 +32,7 @@ def _window_sums(x: Tensor, size: Sequence[int]) -> Tensor:
 
 
 class Depthwise(Function):
+    """A depthwise convolution that keeps the size."""
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         taps = weight[:, 0].permute(1, 2, 0).contiguous()
@@ -49,6 +50,7 @@ class Depthwise(Function):
 
 
 class PlanesToOne(Function):
+    """CWC's 3x3 convolution from two planes to one."""
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         padded, out = torch.constant_pad_nd(x, (1, 1, 1, 1)), torch.empty(len(x), 1, *x.shape[2:])
@@ -65,6 +67,7 @@ class PlanesToOne(Function):
 
 
 class SoftmaxPool(Function):
+    """Computes `ops.softmax_pool`."""
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, size: Sequence[int]) -> Tensor:
         shares, out = torch.empty(len(x), *x.shape[2:]), _map(*x.shape[:2], *size)
@@ -83,6 +86,7 @@ class SoftmaxPool(Function):
 
 
 class MaxAndMean(Function):
+    """Computes `ops.max_and_mean`."""
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> tuple[Tensor, ...]:
         batch, channels, height, width = x.shape
@@ -102,6 +106,7 @@ class MaxAndMean(Function):
 
 
 class LineMeans(Function):
+    """Computes `ops.line_means`."""
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> tuple[Tensor, Tensor]:
         ctx.shape = _, _, height, width = x.shape
@@ -115,6 +120,7 @@ class LineMeans(Function):
 
 
 class GateWindows(Function):
+    """Computes `ops.gate_windows`."""
     @staticmethod
     def forward(ctx: Any, x: Tensor, gate: Tensor) -> Tensor:
         out = _map(*x.shape)
@@ -131,6 +137,7 @@ class GateWindows(Function):
 
 
 class AddUpsampled(Function):
+    """Computes `ops.add_upsampled`."""
     @staticmethod
     def forward(ctx: Any, x: Tensor, small: Tensor, weight: float) -> Tensor:
         out = _map(*x.shape)
@@ -144,6 +151,7 @@ class AddUpsampled(Function):
 
 
 class GateThreeWays(Function):
+    """Computes `ops.gate_three_ways`."""
     @staticmethod
     def forward(ctx: Any, x: Tensor, *gates: Tensor) -> Tensor:
         out = _map(*x.shape)
@@ -160,6 +168,7 @@ class GateThreeWays(Function):
 
 
 class GateLines(Function):
+    """Computes `ops.gate_lines`."""
     @staticmethod
     def forward(ctx: Any, x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
         out = _map(*x.shape)
@@ -176,6 +185,7 @@ class GateLines(Function):
 
 
 class Interleave(Function):
+    """Computes `ops.interleave`."""
     @staticmethod
     def forward(ctx: Any, *parts: Tensor) -> Tensor:
         batch, channels, height, width = parts[0].shape
