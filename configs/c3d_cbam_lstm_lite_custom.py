@@ -6,6 +6,6 @@ for loader in _base_.train_dataloader, _base_.val_dataloader, _base_.test_datalo
     loader.dataset.pipeline[0].clip_shape = clip_shape
 del loader
 
-least_steps_an_epoch = 32
+least_steps_an_epoch = 56
 model = dict(trunk="lite", dropout=0.2, clip_shape=clip_shape)
 optim_wrapper = dict(optimizer=dict(lr=2e-3))

@@ -35,6 +35,7 @@ class _Stock(nn.Module):
 @dataclass
 class Contender:
     """A network to be timed, which takes samples of `shape`."""
+
     name: str
     module: nn.Module
     shape: tuple[int, ...]

@@ -15,6 +15,7 @@ from mmgp.runtime.plugin import require_plugin
 COMMANDS = {
     "pose": "find keypoints in images, a video or a camera",
     "gesture": "recognise gestures in a clip, a video or a camera",
+    "record": "record clips for a gesture dataset",
     "models": "list the published models that go by a short name",
     "train": "train a config",
     "test": "score a checkpoint or an exported model",
@@ -25,7 +26,7 @@ COMMANDS = {
     "download": "fetch COCO or MPII",
     "demo": "train and test both networks on generated data",
 }
-_LIGHT_COMMANDS = ("pose", "gesture", "models")  # they run without PyTorch
+_LIGHT_COMMANDS = ("pose", "gesture", "record", "models")  # they run without PyTorch
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:

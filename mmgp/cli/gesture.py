@@ -1,4 +1,5 @@
 import argparse
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources", nargs="+", metavar="SOURCE", help="a video, a folder, a stream's address, or a camera's number"
     )
     parser.add_argument("--model", required=True, help="a model file, ONNX or checkpoint")
+    parser.add_argument("--pose-model", metavar="MODEL", help="for a person model (default: as in training)")
+    parser.add_argument("--detector", metavar="MODEL", help="likewise")
+    parser.add_argument(
+        "--draw", action=argparse.BooleanOptionalAction, help="write drawn videos (default: for a person model)"
+    )
     parser.add_argument(
         "--mode", choices=["auto", "clip", "events"], default="auto", help="auto: events past two windows"
     )
     parser.add_argument("--window", type=float, metavar="SECONDS", help="default: the length of the training clips")
-    parser.add_argument("--threshold", type=float, default=0.5, help="the lowest confidence of an event")
+    parser.add_argument("--threshold", type=float, help="the lowest confidence of an event (default: the model's own)")
+    parser.add_argument(
+        "--reject", action=argparse.BooleanOptionalAction, default=True, help="movements unlike all in training"
+    )
     parser.add_argument("--motion", type=float, default=0.002, metavar="SHARE", help="of the picture that must move")
     parser.add_argument("--background", nargs="*", metavar="CLASS", help="classes that are never events")
     parser.add_argument("--truth", type=Path, metavar="FILE", help="score the events against this CSV of spans")
@@ -32,7 +41,8 @@ def _line(record: dict[str, Any]) -> str:
             f"{name}: {round(value, 3) if isinstance(value, float) else value}"
             for name, value in record["scores"].items()
         )
-    return "{source}: {start:.2f} to {end:.2f} s: {label} {confidence:.2f}".format_map(record)
+    who = f"person {record['track_id']}: " if "track_id" in record else ""
+    return "{source}: {start:.2f} to {end:.2f} s: {who}{label} {confidence:.2f}".format(who=who, **record)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -49,6 +59,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError("--truth scores the events of one video")
     recognizer = GestureRecognizer(
         arguments.model,
+        pose_model=arguments.pose_model,
+        detector=arguments.detector,
+        reject=arguments.reject,
         window=arguments.window,
         threshold=arguments.threshold,
         motion=arguments.motion,
@@ -56,11 +69,16 @@ def run(arguments: argparse.Namespace) -> None:
         runtime=arguments.runtime,
         threads=arguments.threads,
     )
-    job, found_any = GestureJob(recognizer, arguments.mode, arguments.show, arguments.truth), False
+    if recognizer.card.person:
+        _ = recognizer.finder  # now, so that its failure is not blamed on an input
+    draws = bool(recognizer.card.person) if arguments.draw is None else arguments.draw
+    found_any = False
     with prediction.output_folder(arguments, "gesture", inputs, arguments.truth) as outputs:
-        with outputs.json_lines("gestures") as add_line:
-            for record in results_then_failures(inputs, job.records):
+        job = GestureJob(recognizer, arguments.mode, arguments.show, arguments.truth, outputs if draws else None)
+        # Closed on the way out, even by Ctrl-C, which finishes the video.
+        with outputs.json_lines("gestures") as add_line, closing(results_then_failures(inputs, job.records)) as records:
+            for record in records:
                 add_line(record)
                 tqdm.write(_line(record))
                 found_any = True
-        print(f"{'Results are in' if found_any else 'No gestures were found, so nothing is in'} {outputs.folder}")
+        print(f"Results are in {outputs.folder}" if found_any or draws else "No gestures were found.")

@@ -56,6 +56,9 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--work-dir", metavar="DIR", help="where results go (default: work_dirs/CONFIG)")
     parser.add_argument("--layout", metavar="NAME", help="the dataset's layout, where it fits two")
     parser.add_argument("--category", metavar="NAME", help="the one category of keypoints to read")
+    parser.add_argument("--pose-model", metavar="MODEL", help="for gestures of people (default: that of `mmgp pose`)")
+    parser.add_argument("--detector", metavar="MODEL", help="likewise; in a pose test, score the boxes that it finds")
+    parser.add_argument("--either-hand", action="store_const", const=True, help="may perform every gesture")
     add_cfg_options(parser)
 
 
@@ -73,7 +76,8 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
 def config_from(arguments: argparse.Namespace) -> "Config":
     from mmgp.training.configs import load_config
 
-    stated = {name: value for name in ("layout", "category") if (value := getattr(arguments, name)) is not None}
+    names = ("layout", "category", "pose_model", "detector", "either_hand")
+    stated = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     cfg = load_config(arguments.config, arguments.data_root, cfg_options_of(arguments) | stated)
     cfg.work_dir = arguments.work_dir or cfg.work_dir
     return cfg

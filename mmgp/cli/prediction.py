@@ -33,7 +33,7 @@ def inputs_by_source(arguments: argparse.Namespace) -> dict[str, list["Input"]]:
 
 
 @contextmanager
-def _stopping_like_ctrl_c() -> Iterator[None]:
+def stopping_like_ctrl_c() -> Iterator[None]:
     """So that a kill or a closed terminal also leaves files that can be read."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     is_main = threading.current_thread() is threading.main_thread()
@@ -60,5 +60,5 @@ def output_folder(
     from mmgp.predict.outputs import OutputFolder, reserved_folder
     from mmgp.predict.window import Quit
 
-    with _stopping_like_ctrl_c(), reserved_folder(arguments.out_dir, command) as folder, suppress(Quit):
+    with stopping_like_ctrl_c(), reserved_folder(arguments.out_dir, command) as folder, suppress(Quit):
         yield OutputFolder(folder, inputs, [side_file, arguments.model])

@@ -10,9 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", help="a checkpoint, an exported model, a URL, or a name from `mmgp models`")
     parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")
     parser.add_argument("--runtime", choices=["auto", "engine", "onnxruntime", "openvino", "cuda"], default="auto")
-    boxes = parser.add_mutually_exclusive_group()
-    boxes.add_argument("--detector", metavar="MODEL", help="score the boxes that this detector finds")
-    boxes.add_argument("--boxes", metavar="FILE", help="score a detector's boxes, in COCO's results format")
+    parser.add_argument("--boxes", metavar="FILE", help="score a detector's boxes, in COCO's results format")
     parser.add_argument("--out", type=Path, metavar="METRICS.json", help="save the scores")
     parser.add_argument("--dump", type=Path, metavar="FILE.pkl", help="save every prediction, as upstream does")
     parser.add_argument("--badcase", action="store_true", help="draw the worst poses into --show-dir")
@@ -36,6 +34,8 @@ def run(arguments: argparse.Namespace) -> None:
         score_files.check_scores_path(arguments.out)
     if arguments.split:
         task.choose_split(cfg, arguments.split)
+    if arguments.boxes and arguments.detector:
+        raise UserError("give --boxes or --detector, not both")
     if arguments.boxes:
         task.use_boxes(cfg, str(Path(arguments.boxes).absolute()))
     if arguments.badcase and arguments.detector:
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
     if arguments.dump:
         score_files.dump_predictions(cfg, arguments.dump, arguments.checkpoint)
-    scores = score_files.plain_scores(score_model(cfg, arguments.checkpoint, arguments.runtime, arguments.detector))
+    scores = score_files.plain_scores(score_model(cfg, arguments.checkpoint, arguments.runtime))
     if not is_main_process():
         return
     for name, value in scores.items():

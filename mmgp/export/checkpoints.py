@@ -13,6 +13,7 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 
 from mmgp.errors import UserError, notify
+from mmgp.export.pytorch import untrained_module
 from mmgp.export.stored_config import stored_config
 from mmgp.export.verification import checked_against_training
 from mmgp.hooks.weights import GRAPH_KEY, PROBE_KEY, answer_to_probe, built_on_cpu, card_of, load_strictly, weights_of
@@ -21,7 +22,7 @@ from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import parsed_graph
 from mmgp.runtime.runtimes import run_on_cpu
 from mmgp.tasks.task import TASKS, task_of
-from mmgp.tasks.tracing import pose_graph_of
+from mmgp.tasks.tracing import pose_graph_of, traced_graph
 from mmgp.training.configs import load_config
 from mmgp.training.runner import blaming_config
 from mmgp.upstream.checkpoints import CONFIG_TEXT_KEY, load_from_local
@@ -109,6 +110,12 @@ class _Checkpoint:
             checked_against_training(run, self.answer, model.card, self.path)
         return model
 
+    def as_person_graph(self) -> Model:
+        module = untrained_module(self.card)
+        load_strictly(module, self.weights, str(self.path))
+        graph = traced_graph(module, (2, *self.card.input_shape), ("people", "logits"))
+        return self.checked(Model(self.card, {}, str(self.path), graph.SerializeToString()))
+
     def as_our_network(self) -> Model:
         floats = {name: tensor for name, tensor in self.weights.items() if tensor.is_floating_point()}
         tensors = {name: tensor.float().contiguous().numpy() for name, tensor in floats.items()}
@@ -137,7 +144,7 @@ def model_from_checkpoint(path: Path, config: Config | None = None) -> Model:
     checkpoint = _Checkpoint(path, config)
     card = checkpoint.card
     if not isinstance(card, PoseCard):
-        return checkpoint.as_our_network()
+        return checkpoint.as_person_graph() if getattr(card, "person", None) else checkpoint.as_our_network()
     if card.codec is None:
         raise UserError(f"{path}: only top-down models with a heatmap or SimCC head can be run")
     if card.architecture:

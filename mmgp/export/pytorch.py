@@ -1,5 +1,7 @@
 """A model of ours in PyTorch, rebuilt from its card."""
 
+from collections import OrderedDict
+
 import torch
 from torch import Tensor, nn
 
@@ -27,7 +29,7 @@ class _GestureModule(nn.Module):
         from mmgp.gesture import C3DCBAMLSTM
 
         super().__init__()
-        whole = C3DCBAMLSTM(len(card.classes), card.input_shape[1:], **card.architecture.model_dump())
+        whole = C3DCBAMLSTM(len(card.classes), card.clip_shape, **card.architecture.model_dump())
         self.backbone, self.neck, self.cls_head = whole.backbone, getattr(whole, "neck", None), whole.cls_head
 
     def forward(self, clips: Tensor) -> Tensor:
@@ -35,10 +37,19 @@ class _GestureModule(nn.Module):
         return self.cls_head(self.neck(features)[0] if self.neck else features)
 
 
+def _person_module(card: GestureCard) -> nn.Module:
+    from mmgp.gesture import PersonC3DCBAMLSTM
+
+    whole = PersonC3DCBAMLSTM(len(card.classes), card.clip_shape)
+    return nn.Sequential(OrderedDict(backbone=whole.backbone, cls_head=whole.cls_head))
+
+
 def untrained_module(card: Card) -> nn.Module:
     """From a normalised batch to heatmaps or logits, with a checkpoint's names."""
     assert not isinstance(card, DetectorCard)
-    return _PoseModule(card) if isinstance(card, PoseCard) else _GestureModule(card)
+    if isinstance(card, PoseCard):
+        return _PoseModule(card)
+    return _person_module(card) if card.person else _GestureModule(card)
 
 
 def torch_module(model: Model) -> nn.Module:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from mmaction.registry import MODELS
 
@@ -18,8 +19,10 @@ class ExportedGestureModel(ExportedModel):
 
     def test_step(self, data: Any) -> list:
         card = self.network.card
-        clips = [clip[0].permute(1, 2, 3, 0).contiguous().numpy() for clip in data["inputs"]]
-        logits = torch.from_numpy(self.network.run(normalised(clips, card.mean, card.std)))
+        batch = torch.cat(data["inputs"]).numpy()
+        if batch.ndim == 5:  # a person's features need no normalising
+            batch = normalised(list(np.ascontiguousarray(batch.transpose(0, 2, 3, 4, 1))), card.mean, card.std)
+        logits = torch.from_numpy(self.network.run(batch))
         for sample, scores in zip(data["data_samples"], logits.softmax(1), strict=True):
             sample.set_pred_score(scores)
             sample.set_pred_label(scores.argmax(0, keepdim=True))

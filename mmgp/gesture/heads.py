@@ -1,5 +1,6 @@
 """Heads: (B, C, T, H, W) features become (B, classes) logits."""
 
+from collections import deque
 from typing import Any
 
 import torch
@@ -7,8 +8,27 @@ from mmaction.models.heads.base import BaseHead
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
+UNKNOWN = -1  # the label of a generated clip that shows no gesture
+_REMEMBERED_BATCHES = 96
 
-class _ClipHead(BaseHead):
+
+def last_state(lstm: nn.LSTM, steps: Tensor) -> Tensor:
+    """From (B, T, C) steps to the (B, hidden) state after the last."""
+    # It is small. Not every CPU has it in bfloat16, and cuDNN would run it in float16 without loss scaling.
+    with torch.autocast("cuda" if steps.is_cuda else "cpu", enabled=False):
+        return lstm(steps.to(next(lstm.parameters()).dtype))[0][:, -1]
+
+
+class ClipHead(BaseHead):
+    """The losses that our heads share.
+
+    A softmax ignores what all logits have in common, so that is free to mean how familiar a clip is: the logarithm of
+    the sum of their exponentials. Clips labelled UNKNOWN teach the head to keep it below 0.
+
+    Attributes:
+        recent: For the latest training batches, each clip's familiarity, its confidence, and whether it was right.
+    """
+
     def __init__(
         self, num_classes: int, in_channels: int, features: int, dropout: float, label_smoothing: float
     ) -> None:
@@ -16,18 +36,34 @@ class _ClipHead(BaseHead):
         super().__init__(num_classes, in_channels, label_smooth_eps=label_smoothing, average_clips="prob")
         self.dropout = nn.Dropout(dropout)
         self.classifier = nn.Linear(features, num_classes)
+        self.learns_unknown = False
+        self.recent: deque[Tensor] = deque(maxlen=_REMEMBERED_BATCHES)
+
+    def class_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        losses = nn.functional.cross_entropy(
+            logits.float(), labels, ignore_index=UNKNOWN, reduction="sum", label_smoothing=self.label_smooth_eps
+        )
+        return losses / (labels != UNKNOWN).sum().clamp(min=1)
+
+    def familiarity_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return nn.functional.binary_cross_entropy_with_logits(logits.float().logsumexp(1), (labels != UNKNOWN).float())
+
+    def accuracy(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """It also adds the batch to `recent`."""
+        logits = logits.detach().float()
+        is_right = (logits.argmax(1) == labels).float()
+        self.recent.append(torch.stack([logits.logsumexp(1), logits.softmax(1).amax(1), is_right], dim=1))
+        return is_right.sum() / (labels != UNKNOWN).sum().clamp(min=1)
 
     def loss_by_feat(self, cls_scores: Tensor, data_samples: Any) -> dict[str, Tensor]:
         """The stock method copies each batch to the CPU, which bfloat16 does not survive."""
         labels = torch.cat([sample.gt_label for sample in data_samples])
-        return {
-            "loss_cls": nn.functional.cross_entropy(cls_scores.float(), labels, label_smoothing=self.label_smooth_eps),
-            "top1_acc": (cls_scores.argmax(1) == labels).float().mean(),
-        }
+        losses = {"loss_cls": self.class_loss(cls_scores, labels), "top1_acc": self.accuracy(cls_scores, labels)}
+        return losses | ({"loss_known": self.familiarity_loss(cls_scores, labels)} if self.learns_unknown else {})
 
 
 @MODELS.register_module()
-class LSTMHead(_ClipHead):
+class LSTMHead(ClipHead):
     """An LSTM over the time steps, then a linear layer on its last state.
 
     Args:
@@ -55,14 +91,11 @@ class LSTMHead(_ClipHead):
 
     def forward(self, x: Tensor, **_: Any) -> Tensor:
         steps = (self.pooled_norm(x.amax((3, 4))) if self.pooled_norm else x).transpose(1, 2).flatten(2)
-        # It is small. Not every CPU has it in bfloat16, and cuDNN would run it in float16 without loss scaling.
-        with torch.autocast("cuda" if steps.is_cuda else "cpu", enabled=False):
-            last = self.lstm(steps.to(self.classifier.weight.dtype))[0][:, -1]
-        return self.classifier(self.dropout(self.bottleneck(last)))
+        return self.classifier(self.dropout(self.bottleneck(last_state(self.lstm, steps))))
 
 
 @MODELS.register_module()
-class LinearClipHead(_ClipHead):
+class LinearClipHead(ClipHead):
     """Gives (B, classes) logits by one linear layer on all `in_channels` = C * T * H * W values of a clip."""
 
     def __init__(

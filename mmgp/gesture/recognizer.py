@@ -25,6 +25,7 @@ class C3DCBAMLSTM(Recognizer3D):
 
     Args:
         clip_shape: Frames, height and width.
+        learns_unknown: Learn to tell the training clips from those of `UnknownScene`.
         architecture: `trunk` ("paper", "lite" or "none"), `cbam`, `lstm_layers` (0 for a
             linear head), `hidden` and `bottleneck`. The defaults are the paper's full model.
     """
@@ -36,6 +37,7 @@ class C3DCBAMLSTM(Recognizer3D):
         *,
         dropout: float = 0.5,
         label_smoothing: float = 0.0,
+        learns_unknown: bool = False,
         data_preprocessor: dict | None = None,
         **architecture: Any,
     ) -> None:
@@ -64,6 +66,7 @@ class C3DCBAMLSTM(Recognizer3D):
                 data_preprocessor=data_preprocessor,
             )
         self.clip_shape = tuple(clip_shape)
+        self.cls_head.learns_unknown = learns_unknown
         self.backbone.to(memory_format=torch.channels_last_3d)
 
     def extract_feat(self, inputs: Tensor, *arguments: Any, **options: Any) -> Any:

@@ -12,12 +12,18 @@ from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 from PIL import Image
+from torch import Tensor
 
 from mmgp.arrays import Pixels
 from mmgp.codecs.sampling import spread_frames
+from mmgp.codecs.sights import MIRRORED
 from mmgp.files.tables import as_text_cell
 from mmgp.files.writing import replacing, write_json
-from mmgp.media.drawing import draw_caption
+from mmgp.media.drawing import draw_caption, draw_skeleton
+from mmgp.media.images import resize_frame
+
+_TILE = 72
+_UPPER_BODY_LINKS = ((1, 0), (0, 2), (3, 4), (3, 5), (5, 7), (4, 6), (6, 8))
 
 
 def write_predictions(path: Path, ids: Sequence[str], names: Sequence[str]) -> None:
@@ -42,6 +48,21 @@ def write_confusion(stem: Path, classes: Sequence[str], counts: np.ndarray) -> N
     with replacing(stem.with_suffix(".png")) as partial, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the JSON has the names that the font lacks
         figure.savefig(partial, format="png")
+
+
+def _person_picture(row: np.ndarray, height: int, width: int) -> Pixels:
+    """The leading hand above the upper body."""
+    hand = (128 + 50 * row[: height * width]).clip(0, 255).astype(np.uint8).reshape(height, width, 1).repeat(3, 2)
+    body, points = np.zeros((_TILE, _TILE, 3), np.uint8), row[3 * height * width :][: 2 * len(MIRRORED)].reshape(-1, 2)
+    draw_skeleton(body, (0.5 + points / 5) * _TILE, np.ones(len(points), bool), _UPPER_BODY_LINKS, MIRRORED)
+    return np.vstack([resize_frame(hand, (_TILE, _TILE)), body])
+
+
+def pictures_of_input(inputs: Tensor, dataset: Any) -> Pixels:
+    """(T, H, W, 3): what the network sees of one sample."""
+    if inputs.ndim == 5:
+        return inputs[0].permute(1, 2, 3, 0).numpy()
+    return np.stack([_person_picture(row, *dataset.loader.clip_shape[1:]) for row in inputs[0].numpy()])
 
 
 def film_strip(clip: Pixels, caption: str) -> Pixels:
@@ -79,7 +100,7 @@ class FilmStripHook(Hook):
             classes = loader.dataset.metainfo["classes"]
             caption = f"{classes[int(sample.pred_label)]} {float(sample.pred_score.max()):.2f}"
             caption += f" (true: {classes[int(sample.gt_label)]})" if "gt_label" in sample else ""
-            strip = film_strip(clip[0].permute(1, 2, 3, 0).numpy(), caption)
+            strip = film_strip(pictures_of_input(clip, loader.dataset), caption)
             if self.out_dir:
                 name = f"{position * runner.world_size + runner.rank}_{Path(sample.video_id).stem}.png"
                 with replacing(Path(self.out_dir, name)) as partial:

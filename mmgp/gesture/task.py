@@ -11,12 +11,19 @@ from mmengine.config import Config
 from torch import Tensor, nn
 
 from mmgp.arrays import Pixels
+from mmgp.codecs.person_features import row_length
 from mmgp.errors import UserError
+from mmgp.gesture.calibration import with_rejection
 from mmgp.gesture.data.dataset import GestureDataset
 from mmgp.gesture.data.inspection import broken_clips, clip_paths, shared_clips
-from mmgp.gesture.description import gesture_card
-from mmgp.gesture.reports import film_strip
-from mmgp.models.cards import Card, GestureCard
+from mmgp.gesture.description import gesture_card, loading_steps, sees_people
+from mmgp.gesture.heads import UNKNOWN
+from mmgp.gesture.live_scores import live_scores
+from mmgp.gesture.reports import film_strip, pictures_of_input
+from mmgp.models.cards import Card, GestureCard, PersonModels
+from mmgp.predict.people import expected_model
+from mmgp.predict.recognizer import GestureRecognizer
+from mmgp.tasks.console import tell
 from mmgp.tasks.holdout import held_out_setting
 from mmgp.tasks.reports import Problem, refuse_fatal, report_of
 from mmgp.tasks.settings import (
@@ -30,7 +37,7 @@ from mmgp.tasks.settings import (
 from mmgp.tasks.splits import SPLITS
 from mmgp.tasks.task import TASKS, Task, samples_of
 
-_DATASET_OPTIONS = ("layout", "clip_folder", "symmetric", "flip_pairs")
+_DATASET_OPTIONS = ("layout", "clip_folder", "symmetric", "flip_pairs", "either_hand", "fps")
 
 
 def _our_datasets(cfg: Config, splits: tuple[str, ...] = SPLITS) -> list[Any]:
@@ -39,17 +46,40 @@ def _our_datasets(cfg: Config, splits: tuple[str, ...] = SPLITS) -> list[Any]:
 
 def _set_clip_shape(cfg: Config, shape: tuple[int, ...]) -> None:
     cfg.clip_shape = cfg.model.clip_shape = shape
-    for step in pipeline_steps(cfg, "LoadClip"):
+    for step in loading_steps(cfg):
         step["clip_shape"] = shape
 
 
 def _set_features(cfg: Config, features: str) -> None:
-    if features not in ("rgb", "motion"):
-        raise UserError(f"features is rgb or motion, but got {features!r}")
+    if sees_people(cfg) and features == "person":
+        return
+    if features not in ("rgb", "motion") or sees_people(cfg):
+        raise UserError(f"features is rgb or motion, and only for a whole-frame config, but got {features!r}")
     for dataset in _our_datasets(cfg):
         steps = [step for step in dataset.pipeline if type_name(step) != "MotionFeatures"]
         at = next((i for i, step in enumerate(steps) if type_name(step) == "FormatShape"), len(steps))
         dataset.pipeline = steps[:at] + [{"type": "MotionFeatures"}] * (features == "motion") + steps[at:]
+
+
+def _state_model(cfg: Config, key: str, source: str) -> None:
+    """`key` is "pose_model" or "detector"."""
+    if not sees_people(cfg):
+        raise UserError(f"{cfg.filename}: looks at the whole frame; for people, use c3d_cbam_lstm_person_custom")
+    for step in pipeline_steps(cfg, "LoadPerson"):
+        step[key] = str(source)
+
+
+def _require_same_view(cfg: Config, card: GestureCard) -> None:
+    if bool(card.person) != sees_people(cfg):
+        kind = "people, as c3d_cbam_lstm_person_custom does" if card.person else "the whole frame"
+        raise UserError(f"{cfg.filename}: does not fit the model, which looks at {kind}")
+
+
+def _follow_models(cfg: Config, person: PersonModels) -> None:
+    home = Path(cfg.get("trained_model", ".")).parent
+    for key, reference in dict(person).items():
+        stated = pipeline_steps(cfg, "LoadPerson")[-1].get(key)
+        _state_model(cfg, key, expected_model(reference, stated, f"--{key.replace('_', '-')}", home))
 
 
 def _set_classes(cfg: Config, classes: Sequence[str], other_classes: str) -> None:
@@ -62,6 +92,7 @@ def _set_classes(cfg: Config, classes: Sequence[str], other_classes: str) -> Non
 
 class GestureTask(Task):
     """Answers for configs whose `default_scope` is "mmaction"."""
+
     name = "gesture"
     label_noun = "classes"
     score_hook = MappingProxyType({"type": "GestureScoreHook"})
@@ -76,6 +107,9 @@ class GestureTask(Task):
             _set_classes(cfg, classes, "skip")
         if (features := options.pop("features", None)) is not None:
             _set_features(cfg, features)
+        for key in "pose_model", "detector":
+            if (source := options.pop(key, None)) is not None:
+                _state_model(cfg, key, source)
         if "category" in options:
             raise UserError("--category is for pose configs; choose gestures with --cfg-options 'classes=[a,b]'")
         set_dataset_options(cfg, options, _DATASET_OPTIONS, "GestureDataset")
@@ -100,15 +134,20 @@ class GestureTask(Task):
     def fit_to_card(self, cfg: Config, card: Card | None) -> None:
         if isinstance(card, GestureCard) and cfg.get("shape_from_data"):
             _set_classes(cfg, card.classes, "refuse")
-            _set_clip_shape(cfg, card.input_shape[1:])
+            _set_clip_shape(cfg, card.clip_shape)
 
     def follow_card(self, cfg: Config, card: Card | None) -> None:
         for dataset in _our_datasets(cfg):
             dataset.held_out = held_out_setting(card)
-        if isinstance(card, GestureCard) and cfg.get("shape_from_data"):
+        if not isinstance(card, GestureCard):
+            return
+        _require_same_view(cfg, card)
+        if card.person:
+            _follow_models(cfg, card.person)
+        if cfg.get("shape_from_data"):
             _set_features(cfg, card.features)
             if not cfg.get("clip_shape_is_stated"):
-                _set_clip_shape(cfg, card.input_shape[1:])
+                _set_clip_shape(cfg, card.clip_shape)
 
     def choose_split(self, cfg: Config, split: str) -> None:
         if not (datasets := _our_datasets(cfg, ("test",))):
@@ -120,13 +159,29 @@ class GestureTask(Task):
         assert isinstance(card, GestureCard)
         if not _our_datasets(cfg, ("test",)):
             raise UserError(f"{cfg.filename}: an exported model is scored on a GestureDataset")
-        _set_clip_shape(cfg, card.input_shape[1:])
+        _set_clip_shape(cfg, card.clip_shape)
         _set_features(cfg, card.features)
         _set_classes(cfg, card.classes, "skip" if cfg.get("classes") else "refuse")
         cfg.model = {"type": "ExportedGestureModel", "source": source, "runtime": runtime}
 
+    def calibrated(self, card: Card, model: nn.Module) -> Card:
+        assert isinstance(card, GestureCard)
+        recent = getattr(model.get_submodule("cls_head"), "recent", ())
+        return card.model_copy(update={"spotting": with_rejection(card.spotting, recent)})
+
+    def further_scores(self, dataset: Any, source: str, card: Card | None, runtime: str) -> dict[str, float]:
+        if not (
+            card and isinstance(dataset, GestureDataset) and dataset.loader and "label" in dataset.get_data_info(0)
+        ):
+            return {}
+        try:
+            return live_scores(GestureRecognizer(source, runtime=runtime), dataset)
+        except UserError as error:
+            tell(f"There is no live score: {error}")
+            return {}
+
     def describe(self, cfg: Config, dataset: Any) -> GestureCard | None:
-        if type_name(cfg.model) == "C3DCBAMLSTM" and isinstance(dataset, GestureDataset):
+        if type_name(cfg.model) in ("C3DCBAMLSTM", "PersonC3DCBAMLSTM") and isinstance(dataset, GestureDataset):
             return gesture_card(cfg, dataset)
         outputs = cfg.model.get("num_classes") or cfg.model.get("cls_head", {}).get("num_classes")
         labels = [label for sample in samples_of(dataset) if isinstance(label := sample.get("label"), int)]
@@ -145,7 +200,8 @@ class GestureTask(Task):
     def input_shape(self, cfg: Config) -> tuple[int, ...]:
         if "clip_shape" not in cfg.model:
             raise UserError(f"{cfg.filename}: its model states no clip_shape")
-        return 3, *cfg.model.clip_shape
+        frames, height, width = cfg.model.clip_shape
+        return (frames, row_length((width, height))) if sees_people(cfg) else (3, frames, height, width)
 
     def network_output(self, model: nn.Module, batch: Tensor) -> Tensor:
         return model(batch[:, None], stage="head")
@@ -177,7 +233,8 @@ class GestureTask(Task):
         return list(dataset.metainfo.get("classes", []))
 
     def mirrors(self, cfg: Config, dataset: Any) -> dict[str, str]:
-        if not isinstance(dataset, GestureDataset) or not pipeline_steps(cfg, "MirrorClip", ("train",)):
+        steps = [step for kind in ("MirrorClip", "MirrorPerson") for step in pipeline_steps(cfg, kind, ("train",))]
+        if not isinstance(dataset, GestureDataset) or not steps:
             return {}
         pairs = zip(dataset.classes, dataset.mirror_labels, strict=True)
         return {name: dataset.classes[label] for name, label in pairs if label is not None}
@@ -187,8 +244,8 @@ class GestureTask(Task):
             raise UserError("there is no clip to draw")
         packed = dataset[index]
         label = packed["data_samples"].get("gt_label")
-        caption = "" if label is None else dataset.classes[int(label)]
-        return film_strip(packed["inputs"][0].permute(1, 2, 3, 0).numpy(), caption)
+        caption = "" if label is None else "generated, no gesture" if label == UNKNOWN else dataset.classes[int(label)]
+        return film_strip(pictures_of_input(packed["inputs"], dataset), caption)
 
 
 def _reads_files(dataset: Any) -> bool:

@@ -23,7 +23,8 @@ class _Trunk(nn.Sequential):
     channels = 128
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.contiguous(memory_format=torch.channels_last_3d))
+        is_exported = torch.jit.is_tracing()  # ONNX has no memory formats
+        return super().forward(x if is_exported else x.contiguous(memory_format=torch.channels_last_3d))
 
 
 @MODELS.register_module()

@@ -154,7 +154,7 @@ class WeightsHook(Hook):
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         if self.card is None:
             return
-        checkpoint["meta"][cards.KEY] = self.card.as_data()
+        checkpoint["meta"][cards.KEY] = task_of(runner.cfg).calibrated(self.card, bare_model(runner)).as_data()
         # A twin on the CPU, since the checkpoint may hold averaged weights, and a GPU rounds more coarsely.
         if self.twin is None:
             self.twin = built_on_cpu(runner.cfg)

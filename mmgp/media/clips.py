@@ -36,7 +36,7 @@ def image_files(folder: PathLike) -> list[Path]:
     return [path for path in paths if not is_own_drawing(path)]
 
 
-def _frame_files(folder: PathLike) -> list[Path]:
+def frame_files(folder: PathLike) -> list[Path]:
     if not (files := image_files(folder)):
         raise UserError(f"{folder}: an empty clip: it holds no frames")
     return files
@@ -44,7 +44,7 @@ def _frame_files(folder: PathLike) -> list[Path]:
 
 def clip_seconds(path: PathLike, folder_fps: float = FRAME_FOLDER_FPS) -> float:
     if Path(path).is_dir():
-        return len(_frame_files(path)) / folder_fps
+        return len(frame_files(path)) / folder_fps
     video = open_video(path)
     return float(max(1, video.count_packets()) / video.rate)
 
@@ -52,7 +52,7 @@ def clip_seconds(path: PathLike, folder_fps: float = FRAME_FOLDER_FPS) -> float:
 def read_clip(path: PathLike, choose: Callable[[int], NDArray[np.int64]], size: tuple[int, int]) -> Pixels:
     """(T, height, width, 3): the frames that `choose` picks, given how many there are."""
     if Path(path).is_dir():
-        files = _frame_files(path)
+        files = frame_files(path)
         chosen = choose(len(files))
         frames = {index: resize_frame(read_image(files[index]), size) for index in set(chosen)}
         return np.stack([frames[index] for index in chosen])

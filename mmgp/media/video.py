@@ -26,6 +26,7 @@ _TRANSPORT_PACKET_SIZES = (188, 192, 204)
 @dataclass
 class VideoFrame:
     """One decoded frame, with its place in the video."""
+
     index: int  # frames that were lost to damage are counted too
     time: float  # seconds from the first frame
     _convert: Callable[[], Pixels]
@@ -155,3 +156,7 @@ def is_video(path: PathLike) -> bool:
 
 def open_video(path: PathLike) -> Video | Animation:
     return Animation(path) if is_animation(path) else Video(path)
+
+
+def frame_times(path: PathLike) -> list[float]:
+    return [frame.time for frame in open_video(path)]

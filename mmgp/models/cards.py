@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
+from mmgp.codecs.person_features import row_length
 from mmgp.errors import UserError
 from mmgp.files.reading import validated
 from mmgp.models.architecture import BRANCH_CHANNELS, check_clip_shape, check_input_size
@@ -64,6 +65,7 @@ class PoseArchitecture(_Frozen):
 
 class PoseCard(_Card):
     """Describes a top-down pose model: how a person is cropped, how the output is decoded, and the skeleton."""
+
     task: Literal["pose"] = "pose"
     architecture: PoseArchitecture | None  # None: a network that the engine does not know, which runs as ONNX
     codec: Literal["msra", "dark", "udp", "megvii", "simcc"] | None  # None: an output that we cannot decode
@@ -108,12 +110,40 @@ class GestureArchitecture(_Frozen):
     bottleneck: Annotated[int, Field(ge=0, le=4096)] = 0  # a linear layer after the LSTM
 
 
+class ModelReference(_Frozen):
+    """Another model that this one needs."""
+
+    name: str  # of a published one, or a path
+    sha256: str
+
+
+class PersonModels(_Frozen):
+    """What found the people in a person model's training clips."""
+
+    pose_model: ModelReference
+    detector: ModelReference
+
+
+class Spotting(_Frozen):
+    """What training has measured for finding gestures in a stream. The defaults stand for no measurement."""
+
+    motion_level: PositiveFloat = 16  # the least change that is a move: in grey levels, or in shoulder widths
+    brightness: PositiveFloat | None = None  # the grey level of the clips' bright parts
+    cut_share: Annotated[float, Field(gt=0, le=1)] | None = None  # of a frame: a larger sudden change is a cut
+    longest_burst: Annotated[float, Field(ge=1, le=4)] = 1.6  # in windows: motion that can still be one gesture
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5  # the lowest probability of an event
+    least_familiarity: float | None = None  # the lowest logarithm of the sum of the logits' exponentials
+
+
 class GestureCard(_Card):
     """Describes a gesture model: how a clip is sampled and prepared, and its classes."""
+
     task: Literal["gesture"] = "gesture"
     architecture: GestureArchitecture
     clip_frames: Annotated[int, Field(gt=0, le=1000)]
-    features: Literal["rgb", "motion"] = "rgb"  # what the frames are turned into, before `mean` and `std`
+    features: Literal["rgb", "motion", "person"] = "rgb"  # what the frames are turned into, before `mean` and `std`
+    person: PersonModels | None = None
+    spotting: Spotting = Spotting()
     clip_seconds: PositiveFloat  # the median training clip
     classes: Annotated[tuple[str, ...], Field(min_length=1)]
 
@@ -124,19 +154,26 @@ class GestureCard(_Card):
     @model_validator(mode="after")
     def _consistent(self) -> "GestureCard":
         _require_distinct(self.classes)
+        if (self.features == "person") != bool(self.person):
+            raise ValueError("a person model, and no other, names its pose model and its detector")
         if self.clip_frames * self.input_size[0] * self.input_size[1] > _MOST_CLIP_PIXELS:
             raise ValueError("a clip is over the limit of 64 frames of 512x512, or as many pixels")
         if self.architecture.trunk == "paper":
-            check_clip_shape(*self.input_shape[1:])
+            check_clip_shape(*self.clip_shape)
         return self
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        return 3, self.clip_frames, self.input_size[1], self.input_size[0]
+        return (self.clip_frames, row_length(self.input_size)) if self.person else (3, *self.clip_shape)
+
+    @property
+    def clip_shape(self) -> tuple[int, int, int]:
+        return self.clip_frames, self.input_size[1], self.input_size[0]
 
 
 class DetectorCard(_Card):
     """Describes a detector: how a picture is scaled and padded, and the form of its boxes."""
+
     task: Literal["detector"] = "detector"
     classes: tuple[str, ...]
     channel_order: Literal["rgb", "bgr"]  # of the input, and of `mean` and `std`

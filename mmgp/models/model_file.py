@@ -53,6 +53,6 @@ def read_model_file(path: PathLike) -> Model:
         raise UserError(f"{path}: not a model file, or cut off") from error
     if _GRAPH in tensors:
         return Model(card, {}, str(path), tensors[_GRAPH].tobytes())
-    if getattr(card, "architecture", None) is None:
+    if getattr(card, "architecture", None) is None or getattr(card, "person", None):
         raise UserError(f"{path}: has neither a network of ours nor a graph")
     return Model(card, tensors, str(path))

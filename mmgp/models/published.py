@@ -10,6 +10,7 @@ _APACHE, _MIXED = "Apache-2.0", "Apache-2.0; some of its training data is not fo
 
 class Published(NamedTuple):
     """A model that others have trained and published, and where to fetch it."""
+
     finds: str
     url: str
     score: str  # the publisher's, which we have not measured

@@ -43,6 +43,7 @@ _DATASET_OPTIONS = ("category", "whole_body", "flip_pairs")
 
 class PoseTask(Task):
     """Answers for configs whose `default_scope` is "mmpose"."""
+
     name = "pose"
     label_noun = "keypoints"
     score_hook = MappingProxyType({"type": "PoseScoreHook", "rename": False})
@@ -50,9 +51,13 @@ class PoseTask(Task):
     def set_variables(self, cfg: Config, options: dict[str, Any]) -> None:
         if (size := options.pop("input_size", None)) is not None:
             set_input_size(cfg, whole_numbers(size, 2, "input_size takes width,height, such as 96,128"))
+        if {"pose_model", "either_hand"} & options.keys():
+            raise UserError("--pose-model and --either-hand are for gesture configs")
         set_dataset_options(cfg, options, _DATASET_OPTIONS, "CocoKeypointsDataset")
 
     def fit_to_data(self, cfg: Config, training: bool) -> None:
+        if training and cfg.get("detector"):
+            raise UserError("a pose model is trained on the true boxes; --detector is for `mmgp test`")
         if cfg.get("shape_from_data"):
             fit_custom_config(cfg, training)
 
@@ -88,8 +93,9 @@ class PoseTask(Task):
         for dataset in dataset_settings(cfg, ("test",)):
             dataset.bbox_file = path
 
-    def use_detector(self, cfg: Config, source: str) -> None:
-        self.use_boxes(cfg, str(detect_test_boxes(cfg, source)))
+    def use_stated_detector(self, cfg: Config) -> None:
+        if source := cfg.get("detector"):
+            self.use_boxes(cfg, str(detect_test_boxes(cfg, source)))
 
     def draw_worst(self, cfg: Config, folder: str, show: bool) -> None:
         if any(dataset.get("bbox_file") for dataset in dataset_settings(cfg, ("test",))):

@@ -10,6 +10,7 @@ _LONG_GAPS = 3
 
 class Clock:
     """Refuses times that go back, or that are too far apart to be seconds."""
+
     def __init__(self) -> None:
         self._last: float | None = None
         self._long_gaps = 0

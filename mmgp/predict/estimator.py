@@ -1,6 +1,6 @@
 """`mmgp.PoseEstimator`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from os import PathLike as OsPath
 from typing import Any
@@ -140,24 +140,31 @@ class PoseEstimator:
         fixed = _box_array(boxes)
         return lambda *_: fixed
 
-    def _boxes(self, item: Input, given: FindBoxes | None, frame: Frame) -> np.ndarray:
+    def _boxes(self, given: Callable[[Frame], np.ndarray] | None, frame: Frame) -> np.ndarray:
         threshold = self.detector_threshold * (1 if frame.time is None else WEAK_SHARE)
-        return _visible(given(item, frame) if given else self._detector(frame.image, threshold), frame.image)
+        return _visible(given(frame) if given else self._detector(frame.image, threshold), frame.image)
 
-    def _follower(self, given: FindBoxes | None) -> Follower:
+    def _follower(self, given: bool) -> Follower:
         tracker = Tracker(self.smooth, None if given else self.detector_threshold)
         return Follower(self._model, tracker, 1 if given else self.detect_every)
 
+    def people_in_video(
+        self, frames: Iterable[Frame], live: bool, given: Callable[[Frame], np.ndarray] | None = None
+    ) -> Iterator[tuple[Frame, list[Person]]]:
+        """Each frame with everyone who is tracked in it. Unless they are `live`, frames wait for late decisions."""
+        find_boxes, follower = partial(self._boxes, given), self._follower(bool(given))
+        if live:
+            return ((frame, confirmed(follower.step(frame, find_boxes))) for frame in frames)
+        return follower.in_order(frames, find_boxes)
+
     def _people_by_frame(self, item: Input, given: FindBoxes | None) -> Iterator[tuple[Frame, list[Person]]]:
-        find_boxes, follower = partial(self._boxes, item, given), self._follower(given)
-        if item.kind == "image":
-            for frame in item.frames():
-                people = self._model.estimate(frame.image, find_boxes(frame))
-                yield frame, people if given else without_doubles(people)
-        elif item.live:
-            yield from ((frame, confirmed(follower.step(frame, find_boxes))) for frame in item.frames())
-        else:
-            yield from follower.in_order(item.frames(), find_boxes)
+        own = partial(given, item) if given else None
+        if item.kind != "image":
+            yield from self.people_in_video(item.frames(), item.live, own)
+            return
+        for frame in item.frames():
+            people = self._model.estimate(frame.image, self._boxes(own, frame))
+            yield frame, people if given else without_doubles(people)
 
     def results_of(self, item: Input, given: FindBoxes | None) -> Iterator[PoseResult]:
         """The results of one input, for the command line."""
@@ -186,8 +193,9 @@ class PoseEstimator:
         current = Frame(self._frames_tracked, self._clock.checked(time), as_rgb(frame))
         given = self.box_finder([item], boxes, whole_image)
         if self._own_follower is None or (self._own_follower.tracker.threshold is None) != bool(given):
-            self._own_follower = self._follower(given)
-        people = confirmed(self._own_follower.step(current, partial(self._boxes, item, given)))
+            self._own_follower = self._follower(bool(given))
+        find_boxes = partial(self._boxes, partial(given, item) if given else None)
+        people = confirmed(self._own_follower.step(current, find_boxes))
         self._frames_tracked += 1
         return PoseResult(str(item), current.index, current.time, people, current.image, self.card)
 

@@ -1,6 +1,8 @@
 """Running GestureRecognizer over inputs, as the records of gestures.jsonl."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,21 +11,36 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from mmgp.codecs.sights import SIGHT, main_person
 from mmgp.errors import UserError
+from mmgp.files.spans import read_spans
 from mmgp.files.tables import name_key
 from mmgp.media.clips import clip_seconds
-from mmgp.media.drawing import draw_caption
-from mmgp.media.video import open_video
-from mmgp.predict.event_scores import read_spans, score_events
-from mmgp.predict.live import Frame
-from mmgp.predict.recognizer import GestureRecognizer
+from mmgp.media.video import frame_times
+from mmgp.models.cards import PoseCard
+from mmgp.predict.event_scores import score_events
+from mmgp.predict.gesture_drawing import GestureVideo, drawn
+from mmgp.predict.outputs import OutputFolder
+from mmgp.predict.recognizer import GestureRecognizer, Ranking
 from mmgp.predict.results import RESULTS_VERSION
-from mmgp.predict.sources import Input, expected_frames
+from mmgp.predict.sources import Input, clip_frames, expected_frames
+from mmgp.predict.spotters import Moment
 from mmgp.predict.spotting import Event
 from mmgp.predict.window import show
 
 _LONGEST_CLIP = 2  # windows; a longer video is searched for events
-_CAPTION_S = 1.5
+_DRAWN_EVENTS = 200
+
+Record = dict[str, Any]
+
+
+def _classes_record(ranking: Ranking) -> Record:
+    return {"classes": [{"label": name, "score": round(score, 4)} for name, score in ranking]}
+
+
+def _event_record(event: Event) -> Record:
+    fields = {name: value for name, value in asdict(event).items() if value is not None}
+    return {name: round(value, 3) if isinstance(value, float) else value for name, value in fields.items()}
 
 
 def as_clips(found: list[Input], source: str) -> list[Input]:
@@ -41,10 +58,12 @@ def as_clips(found: list[Input], source: str) -> list[Input]:
 @dataclass
 class GestureJob:
     """One run of `mmgp gesture`, which classifies each input whole or searches it for events."""
+
     recognizer: GestureRecognizer
     mode: str = "auto"  # or "clip", or "events"
     show_window: bool = False
     truth: Path | None = None
+    drawings: OutputFolder | None = None  # where drawn videos go, if they are wanted
 
     def _is_clip(self, item: Input) -> bool:
         if item.kind == "image" and (self.mode == "events" or self.truth):
@@ -57,42 +76,88 @@ class GestureJob:
             return self.mode == "clip"
         return item.kind == "image" or clip_seconds(item.origin) <= _LONGEST_CLIP * self.recognizer.window
 
-    def records(self, item: Input) -> Iterator[dict[str, Any]]:
-        common = {"version": RESULTS_VERSION, "source": str(item)}
-        if self._is_clip(item):
-            yield common | {
-                "classes": [
-                    {"label": name, "score": round(score, 4)} for name, score in self.recognizer.classify(item.origin)
-                ]
-            }
+    def _skeleton(self) -> PoseCard | None:
+        return self.recognizer.finder.estimator.card if self.recognizer.card.person else None
+
+    @contextmanager
+    def _video(self, item: Input, events: Sequence[Event], delay: float) -> Iterator[GestureVideo | None]:
+        if not self.drawings or item.kind == "image":
+            yield None
             return
-        spans = read_spans(self.truth, lambda: [frame.time for frame in open_video(item.origin)]) if self.truth else []
+        with self.drawings.drawn_video(item, "_gestures.mp4") as writer:
+            again = item.frames() if item.path and not item.live else None
+            video = GestureVideo(writer, self._skeleton(), events, again, delay)
+            try:
+                yield video
+            except UserError:  # a cut-off video keeps its last frames
+                video.write_until()
+                raise
+            video.write_until()
+
+    def _people_in_clip(self, item: Input, shown: list[Event], video: GestureVideo | None) -> Iterator[Record]:
+        """The classes of its main person. Unless the user asked for just that, several people also give events."""
+        sights: list[np.void] = []
+
+        def on_moment(moment: Moment) -> None:
+            sights.extend(moment.sights)
+            if video:
+                video.add(moment.frame, moment.people)
+
+        events = list(self.recognizer.events_in(clip_frames(item.origin), on_moment=on_moment))
+        own, people = main_person(np.array(sights, SIGHT))
+        if not people:
+            raise UserError(f"{item}: shows nobody")
+        ranking, track_id = self.recognizer.ranking(own), int(own["track_id"][0])
+        yield _classes_record(ranking) | {"track_id": track_id}
+        if people > 1 and self.mode == "auto":
+            shown += events
+            yield from map(_event_record, events)
+        else:
+            shown.append(Event(ranking[0][0], 0, np.inf, ranking[0][1], np.inf, track_id))
+
+    def _clip_records(self, item: Input) -> Iterator[Record]:
+        shown: list[Event] = []
+        with self._video(item, shown, delay=np.inf) as video:
+            if self.recognizer.card.person:
+                yield from self._people_in_clip(item, shown, video)
+                return
+            ranking = self.recognizer.classify(item.origin)
+            shown.append(Event(ranking[0][0], 0, np.inf, ranking[0][1], np.inf))
+            if video:
+                for frame in item.frames():
+                    video.add(frame, [])
+            yield _classes_record(ranking)
+
+    def _event_records(self, item: Input) -> Iterator[Record]:
+        spans = read_spans(self.truth, lambda: frame_times(item.origin), item.origin) if self.truth else []
         events: list[Event] = []
+        recent: deque[Event] = deque(maxlen=_DRAWN_EVENTS)
         seconds = 0.0
 
-        def on_frame(frame: Frame) -> None:
+        def on_moment(moment: Moment) -> None:
             nonlocal seconds
-            seconds = frame.time or 0
+            seconds = moment.frame.time or 0
             progress.update()
+            if video:
+                video.add(moment.frame, moment.people)
             if self.show_window:
-                image = np.array(frame.image[:, :: -1 if item.kind == "camera" else 1])
-                if events and seconds - events[-1].reported < _CAPTION_S:
-                    draw_caption(image, f"{events[-1].label} {events[-1].confidence:.2f}")
-                show(image, wait=False)
+                show(drawn(moment.frame, moment.people, recent, self._skeleton(), item.kind == "camera"), wait=False)
 
-        with tqdm(
-            total=expected_frames([item]),
-            unit="frame",
-            disable=None,
-            leave=False,
-        ) as progress:
-            for event in self.recognizer.events_in(item.frames(), on_frame):
-                events.append(event)
-                yield common | {
-                    name: value if name == "label" else round(value, 3) for name, value in asdict(event).items()
-                }
+        delay = (self.recognizer.card.spotting.longest_burst + 1) * self.recognizer.window
+        with (
+            tqdm(total=expected_frames([item]), unit="frame", disable=None, leave=False) as progress,
+            self._video(item, recent, delay) as video,
+        ):
+            for event in self.recognizer.events_in(item.frames(), item.live, on_moment):
+                events += [event] if self.truth else []
+                recent.append(event)
+                yield _event_record(event)
         if self.truth:
-            yield common | {"scores": self._scores(events, spans, seconds)}
+            yield {"scores": self._scores(events, spans, seconds)}
+
+    def records(self, item: Input) -> Iterator[Record]:
+        for record in self._clip_records(item) if self._is_clip(item) else self._event_records(item):
+            yield {"version": RESULTS_VERSION, "source": str(item)} | record
 
     def _scores(self, events: list[Event], spans: list, seconds: float) -> dict[str, Any]:
         known, background = (

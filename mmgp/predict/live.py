@@ -16,6 +16,7 @@ from mmgp.media.video import VideoFrame
 @dataclass
 class Frame:
     """One (height, width, 3) RGB picture of an input, with its number from 0."""
+
     index: int
     time: float | None  # seconds; None for a still image
     image: Pixels

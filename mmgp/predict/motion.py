@@ -1,32 +1,119 @@
-"""Whether something moves in a stream of frames."""
+"""Whether something moves: in a stream of frames, or on one person."""
 
 from collections import deque
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
 
 from mmgp.arrays import Pixels
+from mmgp.codecs.sights import MOVE_S, SHOULDERS, SIGHT, wrist_travel
+from mmgp.models.cards import Spotting
 
-_THUMBNAIL, _CHANGED_GREY = (48, 48), 16
+MOVING_SHARE = 0.002  # of a picture, by default
 ONSET_TICKS, _ONSET_MOVES = 5, 3  # a cut or a flicker is one move, not three
+_THUMBNAIL = (48, 48)
+_CUT_LEVEL = 16
+_JUMP = 0.6  # shoulder widths from one frame to the next, which only a cut or a swap of ids explains
+_NOISE_MARGIN = 6  # times the median change
 
 
-class MotionGate:
+class Gate(Protocol):
+    """Decides when there is something to classify."""
+
+    def is_cut(self, seen: Any) -> bool:
+        """Whether this new frame or sight does not follow on from the one before. It is asked first."""
+
+    def moving_since(self, seen: Any, tick: int) -> int | None:
+        """The tick at which the motion that this new frame or sight shows began, or None if it shows none."""
+
+
+def thumbnail(frame: Pixels) -> np.ndarray:
+    grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+    return cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.int16)
+
+
+def brightness(small: np.ndarray) -> float:
+    return max(1.0, float(np.quantile(small, 0.98)))
+
+
+def changes(small: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """Each pixel's, in grey levels. What all pixels share is the camera's exposure."""
+    change = small - before
+    return np.abs(change - np.median(change))
+
+
+class SuddenChanges:
+    """Tells how much of each new frame has changed at once, after frames with little change."""
+
+    def __init__(self) -> None:
+        self._shares: deque[float] = deque([0.0], maxlen=3)
+
+    def share(self, change: np.ndarray) -> float:
+        share, before = float((change > _CUT_LEVEL).mean()), max(self._shares)
+        self._shares.append(share)
+        return share if share > 2 * before else 0.0
+
+
+class FrameGate:
     """`share` is the part of the picture that must change between two frames to count as a move."""
 
-    def __init__(self, share: float) -> None:
+    def __init__(self, spotting: Spotting, share: float) -> None:
+        self.spotting = spotting
         self.share = share
-        self._thumbnail: np.ndarray | None = None
+        self._small: np.ndarray | None = None  # of the newest frame
+        self._change = np.zeros(_THUMBNAIL)
+        self._sudden = SuddenChanges()
         self._moves: deque[int] = deque(maxlen=_ONSET_MOVES)
 
-    def moving_since(self, frame: Pixels, tick: int) -> int | None:
-        """The tick of the first of the last few moves, if this frame is a move that closely follows them."""
-        grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-        thumbnail = cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.int16)
-        change = thumbnail - (thumbnail if self._thumbnail is None else self._thumbnail)
-        self._thumbnail = thumbnail
-        if (np.abs(change - np.median(change)) > _CHANGED_GREY).mean() < self.share:  # the median is exposure
+    def _level(self, small: np.ndarray, change: np.ndarray) -> float:
+        """Lower in a darker room than the training clips', but above the camera's noise."""
+        if self.spotting.brightness is None:
+            return self.spotting.motion_level
+        level = self.spotting.motion_level * min(1, brightness(small) / self.spotting.brightness)
+        return max(1, level, min(Spotting().motion_level, _NOISE_MARGIN * float(np.median(change))))
+
+    def is_cut(self, seen: Pixels) -> bool:
+        before, self._small = self._small, thumbnail(seen)
+        self._change = changes(self._small, self._small if before is None else before)
+        if self._sudden.share(self._change) <= (self.spotting.cut_share or 1):
+            return False
+        self._change[:] = 0
+        self._moves.clear()
+        return True
+
+    def moving_since(self, seen: Pixels, tick: int) -> int | None:
+        assert self._small is not None
+        if (self._change > self._level(self._small, self._change)).mean() < self.share:
             return None
         self._moves.append(tick)
         is_sustained = len(self._moves) == _ONSET_MOVES and tick - self._moves[0] < ONSET_TICKS
         return self._moves[0] if is_sustained else None
+
+
+class WristGate:
+    """A person moves when a wrist does, against their own neck. So walking or a moving camera is no move by itself."""
+
+    def __init__(self, spotting: Spotting, ticks_a_second: float) -> None:
+        self.level = spotting.motion_level
+        self._lag = round(MOVE_S * ticks_a_second)
+        self._recent: deque[np.void] = deque()
+        self._first_tick: int | None = None
+
+    def is_cut(self, seen: np.void) -> bool:
+        before = self._recent[-1] if self._recent else seen
+        step = np.linalg.norm((seen["points"] - before["points"])[SHOULDERS], axis=1).mean()
+        if step <= _JUMP * seen["size"] * max(1, 15 * (seen["time"] - before["time"])):
+            return False
+        self._recent.clear()
+        self._first_tick = None
+        return True
+
+    def moving_since(self, seen: np.void, tick: int) -> int | None:
+        self._first_tick = tick if self._first_tick is None else self._first_tick
+        self._recent.append(seen)
+        while len(self._recent) > 2 and seen["time"] - self._recent[1]["time"] > 2 * MOVE_S:
+            self._recent.popleft()
+        if wrist_travel(np.array(self._recent, SIGHT))[1][-1] <= self.level:
+            return None
+        return max(self._first_tick, tick - self._lag)

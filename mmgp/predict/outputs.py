@@ -24,6 +24,7 @@ _CAMERA_RATE = Fraction(30)  # only a hint: each frame has its own time
 
 class OutputFolder:
     """Names and opens the files of one run. No name is that of one of `inputs` or `other_inputs`."""
+
     def __init__(self, folder: Path, inputs: Sequence[Input], other_inputs: Sequence[PathLike | None] = ()) -> None:
         self.folder = folder
         self.written: list[Path] = []

@@ -46,6 +46,7 @@ def coco_records(result: PoseResult, item: Input, given: GivenBoxes | None) -> I
 @dataclass
 class PoseJob:
     """One run of `mmgp pose`: its settings, and how far it has come."""
+
     estimator: PoseEstimator
     folder: OutputFolder
     draw: bool = True

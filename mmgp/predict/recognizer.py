@@ -1,28 +1,48 @@
 """`mmgp.GestureRecognizer`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mmgp.arrays import Pixels
 from mmgp.codecs.mirror import words
 from mmgp.codecs.motion_features import motion_features
 from mmgp.codecs.normalising import normalised
+from mmgp.codecs.person_features import body_clip, person_features
 from mmgp.codecs.sampling import spread_frames
+from mmgp.codecs.sights import SIGHT, main_person
 from mmgp.errors import UserError
 from mmgp.files.paths import PathLike
-from mmgp.media.clips import read_clip
+from mmgp.media.clips import FRAME_FOLDER_FPS, read_clip
 from mmgp.media.images import resize_frame
 from mmgp.models.cards import GestureCard
 from mmgp.predict.live import Frame
-from mmgp.predict.sources import as_rgb, inputs_of
-from mmgp.predict.spotting import Event, Spotter
+from mmgp.predict.motion import MOVING_SHARE
+from mmgp.predict.people import PeopleFinder, expected_model
+from mmgp.predict.sources import as_rgb, clip_frames, inputs_of
+from mmgp.predict.spotters import FrameSpotter, Moment, PeopleSpotter, Spotter
+from mmgp.predict.spotting import Event, Rules
 from mmgp.runtime.loading import load_network
 
+BACKGROUND = "No gesture"  # what mmgp calls the background class that it makes itself
 BACKGROUND_NAMES = ("no gesture", "doing other things", "background", "none", "nothing", "idle", "other", "no action")
 MAX_WINDOW_S = 60
+_LOWEST_RATE, _HIGHEST_RATE = 12.0, 30.0  # ticks a second
+_PERSON_MARGIN_S = 0.6
+_FRAME_MARGIN = 0.17  # in windows
+
+Ranking = list[tuple[str, float]]
+
+
+def is_background(name: str) -> bool:
+    return " ".join(words(name)) in BACKGROUND_NAMES
+
+
+def tick_rate(frames: int, window: float) -> float:
+    """At which a stream of whole frames is resampled."""
+    return min(_HIGHEST_RATE, max(_LOWEST_RATE, frames / window))
 
 
 class GestureRecognizer:
@@ -31,14 +51,17 @@ class GestureRecognizer:
         recognizer = GestureRecognizer("model.mmgp")
         recognizer.classify("clip.mp4")  # [(label, probability), ...], best first
         for event in recognizer.events(0):  # a camera, or an untrimmed video
-            print(event.label, event.start, event.end, event.confidence)
+            print(event.label, event.start, event.end, event.confidence, event.track_id)
 
     Args:
         model: A model file, ONNX file, checkpoint or URL.
+        pose_model: For a person model, in place of the one that it was trained with.
+        detector: Likewise.
         window: A gesture's usual length in seconds. By default, that of the training clips.
-        threshold: The lowest confidence of an event.
-        motion: The share of the picture that must change to count as movement.
+        threshold: The lowest confidence of an event. By default, the model's own.
+        motion: For a whole-frame model, the share of the picture that must change to count as movement.
         background: Classes that are never events. By default, those with a name like "No gesture".
+        reject: Give no event for a movement that is unlike all those in training.
         runtime: "auto", "onnxruntime", "openvino" or "cuda".
         threads: By default, one a core.
     """
@@ -47,60 +70,115 @@ class GestureRecognizer:
         self,
         model: PathLike,
         *,
+        pose_model: PathLike | None = None,
+        detector: PathLike | None = None,
         window: float | None = None,
-        threshold: float = 0.5,
-        motion: float = 0.002,
+        threshold: float | None = None,
+        motion: float = MOVING_SHARE,
         background: Sequence[str] | None = None,
+        reject: bool = True,
         runtime: str = "auto",
         threads: int | None = None,
     ) -> None:
         card, self._run = load_network(model, "gesture", runtime, threads)
         assert isinstance(card, GestureCard)
         self.card = card
-        self.threshold = threshold
+        self.threshold = card.spotting.threshold if threshold is None else threshold
         self.motion = motion
+        self.reject = reject
         self.window = card.clip_seconds if window is None else window
-        if not (0 <= threshold <= 1 and 0 < motion <= 1):
-            raise UserError(f"threshold and motion are shares from 0 to 1, but got {threshold} and {motion}")
-        if unknown := [name for name in background or () if name not in card.classes]:
+        self.background = tuple(filter(is_background, card.classes) if background is None else background)
+        if not (0 <= self.threshold <= 1 and 0 < motion <= 1):
+            raise UserError(f"threshold and motion are shares from 0 to 1, but got {self.threshold} and {motion}")
+        if unknown := [name for name in self.background if name not in card.classes]:
             raise UserError(f"{model}: has no class {unknown[0]!r}")
-        named = [name for name in card.classes if " ".join(words(name)) in BACKGROUND_NAMES]
-        self.background = tuple(named if background is None else background)
+        if (pose_model or detector) and not card.person:
+            raise UserError(f"{model}: looks at the whole frame, so it takes no pose model and no detector")
+        self._stated_pose_model = pose_model
+        self._stated_detector = detector
+        self._home = Path(model).expanduser().parent
+        self._threads = threads
 
-    def _probabilities(self, clip: Pixels) -> np.ndarray:
-        clip = motion_features(clip) if self.card.features == "motion" else clip
-        logits = self._run(normalised([clip], self.card.mean, self.card.std))[0].astype(float)
+    @cached_property
+    def finder(self) -> PeopleFinder:
+        """The pose model and the detector of a person model, which are opened when they are first needed."""
+        assert self.card.person
+        return PeopleFinder(
+            expected_model(self.card.person.pose_model, self._stated_pose_model, "--pose-model", self._home),
+            expected_model(self.card.person.detector, self._stated_detector, "--detector", self._home),
+            self._threads,
+        )
+
+    def _scores(self, seen: Any) -> tuple[np.ndarray, float]:
+        """The classes' probabilities and the familiarity, of one person's sights or of frames at the input's size."""
+        card = self.card
+        if card.person:
+            batch = person_features(body_clip(seen, np.linspace(0, 1, card.clip_frames)), card.input_size)[None]
+        else:
+            clip = np.stack([seen[index] for index in spread_frames(len(seen), card.clip_frames)])
+            batch = normalised([motion_features(clip) if card.features == "motion" else clip], card.mean, card.std)
+        logits = self._run(batch)[0].astype(float)
         if not np.isfinite(logits).all():
             raise UserError("the model's output is not finite, so its weights are damaged")
-        powers = np.exp(logits - logits.max())
-        return powers / powers.sum()
+        familiarity = float(np.logaddexp.reduce(logits))
+        return np.exp(logits - familiarity), familiarity
 
-    def classify(self, clip: PathLike | Sequence[np.ndarray] | np.ndarray) -> list[tuple[str, float]]:
-        """Each class with its probability, best first, for a trimmed video, a folder of frames, or RGB frames."""
+    def _event_scores(self, seen: Any) -> np.ndarray:
+        (probabilities, familiarity), least = self._scores(seen), self.card.spotting.least_familiarity
+        return probabilities * (not self.reject or least is None or familiarity >= least)
+
+    def ranking(self, seen: Any) -> Ranking:
+        """The classes of one person's sights, or of frames at the input's size, best first."""
+        return sorted(zip(self.card.classes, self._scores(seen)[0].tolist(), strict=True), key=lambda pair: -pair[1])
+
+    def _main_person(self, frames: Iterable[Frame], name: object) -> np.ndarray:
+        sights, people = main_person(np.array([one for *_, own in self.finder.watch(frames) for one in own], SIGHT))
+        if not people:
+            raise UserError(f"{name}: shows nobody")
+        return sights
+
+    def classify(self, clip: PathLike | Sequence[np.ndarray] | np.ndarray) -> Ranking:
+        """Each class with its probability, best first, for a trimmed video, a folder of frames, or RGB frames.
+
+        Of several people, a person model takes the one who is near and moves their arms most.
+        """
         choose = partial(spread_frames, wanted=self.card.clip_frames)
-        if isinstance(clip, Sequence | np.ndarray) and not isinstance(clip, str):
-            if not len(clip) or (np.ndim(clip[0]) == 2 and np.shape(clip[0])[1] == 3):
-                raise UserError("a clip needs frames: an array of (frames, height, width, 3)")
-            frames = np.stack([resize_frame(as_rgb(clip[index]), self.card.input_size) for index in choose(len(clip))])
-        else:
-            frames = read_clip(Path(clip).expanduser(), choose, self.card.input_size)
-        return sorted(
-            zip(self.card.classes, self._probabilities(frames).tolist(), strict=True), key=lambda pair: -pair[1]
-        )
+        if not isinstance(clip, Sequence | np.ndarray) or isinstance(clip, str):
+            path = Path(clip).expanduser()
+            if self.card.person:
+                return self.ranking(self._main_person(clip_frames(path), path))
+            return self.ranking(read_clip(path, choose, self.card.input_size))
+        if not len(clip) or (np.ndim(clip[0]) == 2 and np.shape(clip[0])[1] == 3):
+            raise UserError("a clip needs frames: an array of (frames, height, width, 3)")
+        if self.card.person:
+            step = min(1 / FRAME_FOLDER_FPS, 1.5 * self.window / len(clip))  # arrays have no times of their own
+            frames = (Frame(index, index * step, as_rgb(image)) for index, image in enumerate(clip))
+            return self.ranking(self._main_person(frames, "the clip"))
+        return self.ranking([resize_frame(as_rgb(clip[index]), self.card.input_size) for index in choose(len(clip))])
 
     def spotter(self) -> Spotter:
         """A Spotter, which finds events in frames that you supply yourself."""
+        card = self.card
         if not 0 < self.window <= MAX_WINDOW_S:
             raise UserError(f"the window must be above 0 and at most {MAX_WINDOW_S} seconds, but is {self.window}")
-        return Spotter(self.card, self._probabilities, self.window, self.background, self.threshold, self.motion)
+        rules = partial(Rules, card.classes, self.background, self.threshold, self.window, card.spotting.longest_burst)
+        if card.person:
+            return PeopleSpotter(card, rules(_HIGHEST_RATE, _PERSON_MARGIN_S), self._event_scores, lambda: self.finder)
+        margin = _FRAME_MARGIN * self.window if card.spotting.cut_share else 0  # which must not reach across a cut
+        return FrameSpotter(
+            card, rules(tick_rate(card.clip_frames, self.window), margin), self._event_scores, self.motion
+        )
 
-    def events_in(self, frames: Iterable[Frame], on_frame: Callable[[Frame], None] | None = None) -> Iterator[Event]:
+    def events_in(
+        self, frames: Iterable[Frame], live: bool = False, on_moment: Callable[[Moment], None] | None = None
+    ) -> Iterator[Event]:
+        """The events in the frames of one input, for the command line."""
         spotter = self.spotter()
         try:
-            for frame in frames:
-                yield from spotter.push_decoded(frame.image, frame.time or 0)
-                if on_frame:
-                    on_frame(frame)
+            for moment in spotter.watch(frames, live):
+                yield from moment.events
+                if on_moment:
+                    on_moment(moment)
         except UserError:  # a cut-off video keeps its last gesture
             yield from spotter.finish()
             raise
@@ -111,4 +189,4 @@ class GestureRecognizer:
         item, *others = inputs_of(source, live)
         if others or item.kind == "image":
             raise UserError(f"{source}: events need one video or a camera")
-        return self.events_in(item.frames())
+        return self.events_in(item.frames(), item.live)

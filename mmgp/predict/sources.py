@@ -13,8 +13,8 @@ import numpy as np
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError, first_few
 from mmgp.files.paths import PathLike, is_hidden
-from mmgp.media.clips import in_frame_order
-from mmgp.media.images import IMAGE_SUFFIXES, check_pixel_count, is_animation, read_pages
+from mmgp.media.clips import FRAME_FOLDER_FPS, frame_files, in_frame_order
+from mmgp.media.images import IMAGE_SUFFIXES, check_pixel_count, is_animation, read_image, read_pages
 from mmgp.media.own_drawings import is_own_drawing
 from mmgp.media.streams import Stream, is_stream_address
 from mmgp.media.video import VIDEO_SUFFIXES, open_video
@@ -27,6 +27,7 @@ _MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 @dataclass
 class Input:
     """One photo, video, camera or stream, which is opened only when its frames are asked for."""
+
     kind: Literal["image", "video", "camera", "stream"]
     name: str  # within the folder that was given
     origin: Any  # a path, a camera's number, a Stream or an array
@@ -43,7 +44,7 @@ class Input:
     def is_endless(self) -> bool:
         return self.kind == "camera" or (self.kind == "stream" and self.origin.is_endless)
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> Generator[Frame, None, None]:
         if self.kind == "image":
             for index, page in enumerate(read_pages(self.path) if self.path else [as_rgb(self.origin)]):
                 yield Frame(index, None, page)
@@ -55,6 +56,14 @@ class Input:
         else:
             for frame in open_video(self.origin):
                 yield Frame(frame.index, frame.time, frame.image)
+
+
+def clip_frames(path: PathLike, fps: float = FRAME_FOLDER_FPS) -> Iterator[Frame]:
+    """Of a video; or of a folder of frames or a TIFF file's pages, which are shown `fps` a second."""
+    if os.path.isdir(path) or Path(path).suffix.lower() in (".tif", ".tiff"):
+        images = map(read_image, frame_files(path)) if os.path.isdir(path) else read_pages(path)
+        return (Frame(index, index / fps, image) for index, image in enumerate(images))
+    return (Frame(frame.index, frame.time, frame.image) for frame in open_video(path))
 
 
 def as_rgb(array: np.ndarray) -> Pixels:

@@ -2,32 +2,26 @@
 
 Frames are resampled to ticks of a fixed rate, so that nothing depends on the source's. There are three states:
 
-    still ---motion starts---> burst ---motion goes on past 1.6 windows---> sliding
+    still ---motion starts---> burst ---too long to be a single gesture---> sliding
       ^                          |                                             |
       +-------- a pause ---------+------------------ a pause ------------------+
 
-A burst is classified once, when it ends. While sliding, a window is classified every few ticks, and the most
-confident of each group of overlapping windows is the event.
+A cut ends any motion at once. A burst is classified once, when it ends. While sliding, a window is classified
+every few ticks, and the most confident of each group of overlapping windows is the event.
 """
 
 import math
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from mmgp.arrays import Pixels
-from mmgp.codecs.sampling import spread_frames
-from mmgp.media.images import resize_frame
-from mmgp.models.cards import GestureCard
-from mmgp.predict.clock import Clock
-from mmgp.predict.motion import ONSET_TICKS, MotionGate
-from mmgp.predict.sources import as_rgb
+from mmgp.predict.motion import ONSET_TICKS, Gate
 
-_LOWEST_RATE, _HIGHEST_RATE = 12.0, 30.0  # ticks a second
 _PAUSE_S = 0.4
-_LONGEST_BURST, _HOP, _OVERLAP = 1.6, 0.125, 0.25  # in windows
+_HOP, _OVERLAP = 0.125, 0.25  # in windows
 
 
 @dataclass(frozen=True)
@@ -40,6 +34,7 @@ class Event:
         end: When it ended.
         confidence: The probability of that class, from 0 to 1.
         reported: When it became known, which is a little after `end`.
+        track_id: For a person model, the number from 1 of whoever made it. It is None for a whole-frame model.
     """
 
     label: str
@@ -47,6 +42,20 @@ class Event:
     end: float
     confidence: float
     reported: float
+    track_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What counts as an event."""
+
+    classes: Sequence[str]
+    background: Collection[str]  # classes that are never events
+    threshold: float  # the lowest confidence
+    window: float  # a gesture's usual seconds
+    longest_burst: float  # in windows
+    rate: float  # ticks a second
+    margin: float = 0  # seconds before and after a burst that are classified with it
 
 
 @dataclass
@@ -69,54 +78,37 @@ class _Sliding:
     earliest_start: int = 0  # of the next event, so that it hardly overlaps the last one
 
 
-class Spotter:
-    """Finds events in frames from your own loop. `GestureRecognizer.spotter()` makes one.
-
-    Give it each frame with `push`, and call `finish` after the last. Both return the events that have become known.
+class Timeline:
+    """The states of one stream: of whole frames, or of one person's sights.
 
     Args:
-        classify: From a (T, H, W, 3) clip to the classes' probabilities.
-        seconds: The length of the window.
-        background: Classes that are never events.
-        threshold: The lowest confidence of an event.
-        motion: The share of pixels that must change between two ticks to count as a move.
+        classify: From what was seen at each tick of a span to the classes' probabilities, or zeros for none of them.
     """
 
     def __init__(
-        self,
-        card: GestureCard,
-        classify: Callable[[Pixels], np.ndarray],
-        seconds: float,
-        background: Collection[str],
-        threshold: float,
-        motion: float,
+        self, rules: Rules, gate: Gate, classify: Callable[[list[Any]], np.ndarray], track_id: int | None = None
     ) -> None:
-        self._card = card
+        self._rules = rules
+        self._gate = gate
         self._classify = classify
-        self._background = background
-        self._threshold = threshold
-        self._gate = MotionGate(motion)
-        self._clock = Clock()
-        self._rate = min(_HIGHEST_RATE, max(_LOWEST_RATE, card.clip_frames / seconds))
-        self._window_ticks = max(2, round(seconds * self._rate))
-        self._pause_ticks = round(_PAUSE_S * self._rate)
-        self._kept_ticks = 3 * self._window_ticks + self._pause_ticks + ONSET_TICKS
-        self._frames: deque[Pixels] = deque(maxlen=self._kept_ticks)  # one a tick
+        self._track_id = track_id
+        self._rate = rules.rate
+        self._window_ticks = max(2, round(rules.window * rules.rate))
+        self._pause_ticks = round(_PAUSE_S * rules.rate)
+        self._margin_ticks = round(rules.margin * rules.rate)
+        longest = math.ceil(rules.longest_burst + 1) * self._window_ticks
+        self._kept_ticks = longest + self._pause_ticks + self._margin_ticks + ONSET_TICKS
+        self._seen: deque[Any] = deque(maxlen=self._kept_ticks)  # one a tick
         self._tick = -1  # the newest
-        self._on_screen: Pixels | None = None
+        self._on_screen: Any = None
         self._state: _Burst | _Sliding | None = None  # None: still
 
-    def push(self, image: np.ndarray, time: float) -> list[Event]:
-        """Take a (height, width, 3) RGB frame and its time in seconds."""
-        return self.push_decoded(as_rgb(image), self._clock.checked(time))
-
-    def push_decoded(self, image: Pixels, time: float) -> list[Event]:
-        """Like `push`, for a frame of a file, which may rightly stay on screen for many seconds."""
+    def push(self, seen: Any, time: float) -> list[Event]:
         first_tick = math.ceil(time * self._rate - 0.5 - 1e-6)  # a tick takes the frame that is on screen at its middle
         if self._on_screen is None:
             self._tick = first_tick - 1
         events = self._advance_to(first_tick - 1)
-        self._on_screen = resize_frame(image, self._card.input_size)
+        self._on_screen = seen
         return events
 
     def finish(self) -> list[Event]:
@@ -126,10 +118,14 @@ class Spotter:
     def _advance_to(self, last_tick: int) -> list[Event]:
         if self._on_screen is None or last_tick <= self._tick:
             return []
-        events, moving_since = [], self._gate.moving_since(self._on_screen, self._tick + 1)
+        events = []
+        if self._gate.is_cut(self._on_screen):
+            events = self._become_still()
+            self._seen.clear()
+        moving_since = self._gate.moving_since(self._on_screen, self._tick + 1)
         for _ in range(min(last_tick - self._tick, self._kept_ticks)):  # past that, a long gap shows nothing new
             self._tick += 1
-            self._frames.append(self._on_screen)
+            self._seen.append(self._on_screen)
             events += self._step(moving_since)
             moving_since = None  # the frame only repeats
         self._tick = last_tick
@@ -146,7 +142,7 @@ class Spotter:
         if isinstance(self._state, _Burst):
             # A gesture may hold still in its middle, so a burst stays open for one window.
             has_paused = has_paused and self._tick - self._state.first_move >= self._window_ticks
-            if self._state.last_move - self._state.first_move > _LONGEST_BURST * self._window_ticks:
+            if self._state.last_move - self._state.first_move > self._rules.longest_burst * self._window_ticks:
                 self._state = _Sliding(self._state.last_move, next_window=self._state.first_move)
         if has_paused:
             return self._become_still()
@@ -157,7 +153,8 @@ class Spotter:
         if isinstance(state, _Sliding):
             return self._slide(state) + self._report_candidate(state)
         if isinstance(state, _Burst):
-            scores = self._scores(state.first_move, state.last_move - 1)  # the last move may be a cut
+            last = min(self._tick, state.last_move - 1 + self._margin_ticks)  # a frame's last move may be a cut
+            scores = self._scores(state.first_move - self._margin_ticks, last)
             if event := self._event(scores, state.first_move, state.last_move):
                 return [event]
         return []
@@ -189,13 +186,12 @@ class Spotter:
         return [replace(event, reported=(self._tick + 1) / self._rate)]
 
     def _scores(self, first: int, last: int) -> np.ndarray:
-        ticks = first + spread_frames(last - first + 1, self._card.clip_frames)
-        return self._classify(
-            np.stack([self._frames[max(tick - self._tick - 1, -len(self._frames))] for tick in ticks])
-        )
+        ages = range(self._tick - first, self._tick - last - 1, -1)
+        return self._classify([self._seen[-1 - min(age, len(self._seen) - 1)] for age in ages])
 
     def _event(self, scores: np.ndarray, first: int, last: int) -> Event | None:
-        label, confidence = self._card.classes[scores.argmax()], float(scores.max())
-        if label in self._background or confidence < self._threshold:
+        label, confidence = self._rules.classes[int(scores.argmax())], float(scores.max())
+        if label in self._rules.background or not confidence or confidence < self._rules.threshold:
             return None
-        return Event(label, first / self._rate, (last + 1) / self._rate, confidence, (self._tick + 1) / self._rate)
+        start, end, now = (tick / self._rate for tick in (first, last + 1, self._tick + 1))
+        return Event(label, start, end, confidence, now, self._track_id)

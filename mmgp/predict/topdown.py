@@ -20,6 +20,7 @@ _BATCH = 16
 
 class TopDownModel:
     """Crops, runs and decodes. With `flip`, it averages each result with that of the mirrored crop."""
+
     def __init__(self, network: Network, flip: bool) -> None:
         assert isinstance(network.card, PoseCard)
         if flip and network.card.flip_indices is None:

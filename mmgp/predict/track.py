@@ -24,6 +24,7 @@ _VELOCITY_S = 1.0  # over which speed is averaged
 @dataclass(eq=False)
 class Track:
     """What is known of one person. Times are in seconds, and boxes are corners in pixels."""
+
     person: Person  # as last seen, not smoothed
     box: np.ndarray  # fitted to that pose
     born: float

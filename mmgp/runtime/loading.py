@@ -22,6 +22,7 @@ from mmgp.runtime.runtimes import RUNTIMES, Run, on_onnxruntime, run_model, usab
 
 class Network(NamedTuple):
     """A model that is ready to run: `run` takes a normalised float32 batch of the card's `input_shape`."""
+
     card: cards.Card
     run: Run
 

@@ -23,6 +23,7 @@ Activation = Literal["relu", "hardswish", "sigmoid"] | None
 
 class Backend(Protocol):
     """The operations that the network is made of. A backend records them, and computes nothing yet."""
+
     def stem(self, image: Map, first: Conv, left: Conv, expand: Conv, right: Conv) -> tuple[Map, Map]:
         """`first` (stride 2, ReLU), split in two; then depthwise `left`, and `expand` (ReLU) and depthwise `right`."""
 
@@ -61,6 +62,7 @@ class Backend(Protocol):
 
 class PoseNetwork:
     """Goes through the network once, and hands each operation with its folded weights to the backend."""
+
     def __init__(self, backend: Backend, architecture: PoseArchitecture, weights: Weights) -> None:
         self.ops, self.architecture, self.weights = backend, architecture, weights
 

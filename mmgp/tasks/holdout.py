@@ -27,6 +27,7 @@ class Item(NamedTuple):
     name: str
     label: str | None
     path: str
+    span: tuple[float, float] | None = None  # if it is only a part of that file
 
 
 class Kinship(NamedTuple):
@@ -70,7 +71,8 @@ def _digest(item: Item) -> str:
     if not os.path.exists(item.path):
         return rank(item.name, None).hex()[:16]
     status = os.stat(item.path)
-    return _content_digest(os.path.abspath(item.path), status.st_size, status.st_mtime_ns)
+    whole = _content_digest(os.path.abspath(item.path), status.st_size, status.st_mtime_ns)
+    return rank(f"{whole} {item.span[0]:.2f}", None).hex()[:16] if item.span else whole
 
 
 def _groups(*keys: Iterable[str]) -> list[Group]:

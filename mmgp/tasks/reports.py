@@ -18,6 +18,7 @@ SCORED = "scored"  # the key in a Runner's message hub
 @dataclass(frozen=True)
 class Problem:
     """One thing that is wrong with a dataset. The message names the file."""
+
     message: str
     fatal: bool = True  # training would crash on it, lose it or learn it wrongly
 
@@ -31,6 +32,7 @@ def refuse_fatal(problems: list[Problem]) -> None:
 @dataclass
 class DataReport:
     """How one split was read, for `mmgp check` and the start of a run."""
+
     layout: str
     source: str  # the file or folder that lists the samples
     split: str | None  # what the samples really are: a dataset without a test split gives "val" for it

@@ -16,6 +16,7 @@ from mmgp.tasks.reports import Problem
 
 class Task(ABC):
     """The tools for training, testing and checking ask a task for everything that depends on the kind of model."""
+
     name: str  # as in a card
     label_noun: str  # "keypoints" or "classes"
     score_hook: Mapping[str, Any]  # for a config that has none: says how a score was made, but keeps its name
@@ -48,9 +49,9 @@ class Task(ABC):
         """Score a detector's boxes instead of the true ones."""
         raise UserError("--boxes is for pose configs")
 
-    def use_detector(self, cfg: Config, source: str) -> None:
-        """Likewise, with the boxes that this detector finds."""
-        raise UserError("--detector is for pose configs")
+    def use_stated_detector(self, cfg: Config) -> None:
+        """Likewise, with the boxes that the option `detector` finds, if it was given and still has to be run."""
+        return None
 
     def draw_worst(self, cfg: Config, folder: str, show: bool) -> None:
         """Draw the samples with the largest errors."""
@@ -59,6 +60,14 @@ class Task(ABC):
     @abstractmethod
     def describe(self, cfg: Config, dataset: Any) -> Card | None:
         """The card of this config's model, trained on this dataset. None for a kind of model that has no card."""
+
+    def calibrated(self, card: Card, model: nn.Module) -> Card:
+        """The card for a checkpoint, with whatever the model has measured in its latest steps."""
+        return card
+
+    def further_scores(self, dataset: Any, source: str, card: Card | None, runtime: str) -> dict[str, float]:
+        """Scores of the model `source` that a test loop cannot give."""
+        return {}
 
     @abstractmethod
     def input_shape(self, cfg: Config) -> tuple[int, ...]:

@@ -34,6 +34,7 @@ def blaming_config(cfg: Config, part: str) -> Iterator[None]:
 
 class GuardedRunner(Runner):
     """Builds each part as MMEngine's Runner does, and turns a failure into a message that names the part."""
+
     def build_logger(self, log_level: int | str = "INFO", log_file: str | None = None, **stock: Any) -> Any:
         # By default a run has the logger of any other that started in the same second.
         logger = super().build_logger(log_level, log_file, **{"name": f"mmgp-{uuid.uuid4().hex[:6]}", **stock})

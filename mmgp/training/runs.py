@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.dist import is_main_process
 from mmengine.registry import DefaultScope
 from mmengine.runner import CheckpointLoader, Runner
 
@@ -58,7 +59,7 @@ def train(cfg: Config, epochs: int | None = None) -> Runner:
     return runner
 
 
-def score_model(cfg: Config, source: str, runtime: str = "auto", detector: str | None = None) -> dict[str, Any]:
+def score_model(cfg: Config, source: str, runtime: str = "auto") -> dict[str, Any]:
     """The scores of a checkpoint or an exported model, after the `split` that they are of.
 
     A checkpoint runs in PyTorch, unless another runtime is named.
@@ -67,16 +68,18 @@ def score_model(cfg: Config, source: str, runtime: str = "auto", detector: str |
     in_pytorch = file_kind(path) == "checkpoint" and runtime == "auto"
     card = card_of(load_from_local(path), source) if in_pytorch else model_for(task.name, path).card
     cfg.resume, cfg.load_from = False, str(path) if in_pytorch else None
+    cfg.trained_model = str(path)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         task.follow_card(cfg, card)
         task.fit_to_card(cfg, card)
         task.fit_to_data(cfg, training=False)
-        if detector:
-            task.use_detector(cfg, detector)
+        task.use_stated_detector(cfg)
         if card and not in_pytorch:
             task.use_exported_model(cfg, str(path), card, runtime)
             # An export holds the averaged weights already.
             cfg.custom_hooks = [hook for hook in cfg.get("custom_hooks") or [] if type_name(hook) != "EMAHook"]
         runner = _runner(cfg, ("test",))
         scores = runner.test()
+        if is_main_process():
+            scores |= task.further_scores(runner.test_dataloader.dataset, str(path), card, runtime)
     return runner.message_hub.get_info(SCORED, {}) | scores

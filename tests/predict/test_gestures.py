@@ -2,12 +2,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import GESTURE, gesture_card, read_lines, refusal, run, small_gesture
+from support import GESTURE, gesture_card, read_json, read_lines, refusal, run, small_gesture
 
 from mmgp import GestureRecognizer
 from mmgp.errors import UserError
-from mmgp.predict.event_scores import Span, read_spans, score_events
-from mmgp.predict.spotting import Event, Spotter
+from mmgp.files.spans import Span, read_spans
+from mmgp.models.cards import Spotting
+from mmgp.predict.event_scores import score_events
+from mmgp.predict.spotters import FrameSpotter
+from mmgp.predict.spotting import Event, Rules
 from mmgp.samples.gestures import MOTIONS, gesture_frames, write_gestures, write_video
 
 CARD = gesture_card((16, 32, 32), ("right", "left", "idle"))
@@ -15,13 +18,18 @@ CARD = gesture_card((16, 32, 32), ("right", "left", "idle"))
 
 def by_travel(clip):
     """Stands in for the network: how far the bright square has travelled."""
-    first, last = (np.argwhere(frame[..., 0] > 200)[:, 1].mean() for frame in clip[[0, -1]])
+    first, last = (np.argwhere(frame[..., 0] > 200)[:, 1].mean() for frame in (clip[0], clip[-1]))
     share = np.clip(abs(last - first) / 24, 0, 1)
     return np.array([share * (last > first), share * (last < first), 1 - share])
 
 
+def new_spotter(classify=by_travel, **spotting):
+    card = CARD.model_copy(update={"spotting": Spotting(**spotting)})
+    return FrameSpotter(card, Rules(CARD.classes, ["idle"], 0.6, 2.0, 1.6, 12), classify, 0.002)
+
+
 def spot(times, place, flicker=0):
-    spotter, rng, events = Spotter(CARD, by_travel, 2.0, ["idle"], 0.6, 0.002), np.random.default_rng(0), []
+    spotter, rng, events = new_spotter(), np.random.default_rng(0), []
     for time in times:
         image = rng.integers(40, 48, (64, 64, 3), np.uint8)
         image[20:32, round(place(time)) : round(place(time)) + 12] = 255
@@ -115,11 +123,20 @@ def test_a_trained_model_ranks_clips_uses_time_and_spots_events(capsys):
     )
     scores = read_lines("events/gestures.jsonl")[-1]["scores"]
     assert min(scores["precision"], scores["recall"]) >= 0.75
+    assert run("test", GESTURE, "run/epoch_30.pth", "--out", "scores.json", *options) == 0
+    scores = read_json("scores.json")
+    assert scores["live/recall"] == np.mean([scores[f"live/recall/{name}"] for name in MOTIONS]) >= 0.75
+
+    # A bumped camera is like none of the classes, although one of them has to be the likeliest.
+    bumped = [np.roll(clips["push"][0], 2 * (tick // 2 % 2), axis=1) for tick in range(24)]
+    write_video(Path("bumped.mp4"), bumped)
+    assert not list(GestureRecognizer("run/epoch_30.pth", threshold=0).events("bumped.mp4"))
+    assert list(GestureRecognizer("run/epoch_30.pth", threshold=0, reject=False).events("bumped.mp4"))
     assert "is a gesture model" in refusal(capsys, "pose", "stream.mp4", "--model", "run/epoch_30.pth")
 
 
 def test_a_push_counts_even_if_its_result_is_ignored_and_the_buffer_reused():
-    spotter, image = Spotter(CARD, by_travel, 2.0, ["idle"], 0.6, 0.002), np.zeros((64, 64, 3), np.uint8)
+    spotter, image = new_spotter(), np.zeros((64, 64, 3), np.uint8)
     for tick in range(24):
         image[:] = 0
         image[20:32, 2 + 2 * tick : 14 + 2 * tick] = 255
@@ -133,6 +150,30 @@ def test_a_push_counts_even_if_its_result_is_ignored_and_the_buffer_reused():
     [([None], "needs its time"), ([0, 33, 66, 99], "not in milliseconds"), ([1, 0.5], "went back")],
 )
 def test_times_that_are_not_seconds_are_refused(times, message):
-    spotter = Spotter(CARD, by_travel, 2.0, [], 0.6, 0.002)
+    spotter = new_spotter()
     with pytest.raises(UserError, match=message):
         [spotter.push(np.zeros((8, 8, 3), np.uint8), time) for time in times]
+
+
+def events_of(spotter, frames):
+    events = [event for tick, frame in enumerate(frames) for event in spotter.push(frame, tick / 12)]
+    return [(event.label, round(event.start), round(event.end)) for event in (*events, *spotter.finish())]
+
+
+def test_a_calibrated_gate_sees_a_slight_gesture_also_in_the_dark():
+    frames = np.full((24, 64, 64, 3), 200, np.uint8)
+    frames[::2, 20:30, 20:30] = 190
+
+    def events(frames, **spotting):
+        return events_of(new_spotter(lambda _: np.eye(3)[0], **spotting), frames)
+
+    assert events(frames) == events(frames // 4, motion_level=5) == []
+    assert events(frames, motion_level=5) == events(frames // 4, motion_level=5, brightness=200) == [("right", 0, 2)]
+
+
+def test_a_cut_parts_two_gestures():
+    frames = np.zeros((48, 64, 64, 3), np.uint8)
+    frames[24:, 32:] = 120
+    for tick, frame in enumerate(frames):
+        frame[8:20, 2 * (tick % 24) :][:, :12] = 255
+    assert events_of(new_spotter(cut_share=0.2), frames) == [("right", 0, 2), ("right", 2, 4)]

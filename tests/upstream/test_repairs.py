@@ -57,7 +57,8 @@ def test_mmengine_checkpoints_load_without_their_config_text():
     meta = {"cfg": "x = 1", "config": "x = 1", "sigmas": np.float32([1, 2]), "best": np.float64(0.5)}
     torch.save(WEIGHTS | {"meta": meta, "log": HistoryBuffer([1.0, 3.0], [1, 1])}, "a.pth")
     loaded = CheckpointLoader.load_checkpoint("a.pth")
-    assert (loaded["log"].mean(), list(loaded["meta"]), loaded["meta"]["best"]) == (2, ["sigmas", "best"], 0.5)
+    assert (loaded["log"].mean(), loaded["meta"]["best"]) == (2, 0.5)
+    assert not {"cfg", "config"} & loaded["meta"].keys()  # the keys under which MMEngine would run it
 
 
 class Calls:

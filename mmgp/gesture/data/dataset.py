@@ -8,11 +8,12 @@ from typing import Any
 from mmaction.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from mmgp.errors import first_few
+from mmgp.errors import UserError, first_few
 from mmgp.files.tables import name_key
 from mmgp.gesture.data.jester import mirror_labels
 from mmgp.gesture.data.layouts import read_layout
 from mmgp.gesture.data.listing import Clip
+from mmgp.gesture.data.loading import ClipLoader
 from mmgp.media.clips import FRAME_FOLDER_FPS
 from mmgp.tasks.holdout import CLIPS, Item, held_out_count, rank, take_part
 from mmgp.tasks.reports import DataReport, Problem, ReportingDataset, refuse_fatal
@@ -24,7 +25,8 @@ from mmgp.tasks.splits import source_of
 class GestureDataset(SeededSamples, ReportingDataset, BaseDataset):
     """One split of a dataset in any of the layouts of docs/own-data.md.
 
-    A sample has the clip's `video_id` and `filename`, and if it is labelled its `label` and `mirror_label`.
+    A sample has the clip's `video_id` and `filename`, its `span` if it is a part of that video, and if it is labelled
+    its `label` and `mirror_label`.
 
     Args:
         split: "train", "val" or "test"; or "all", for data that has no splits.
@@ -34,6 +36,7 @@ class GestureDataset(SeededSamples, ReportingDataset, BaseDataset):
         seed: Of that draw, and of the split of data that has none.
         symmetric: Classes that a mirror leaves unchanged, beside those that are known to be.
         flip_pairs: Pairs of classes that a mirror swaps. By default they come from the names.
+        either_hand: Every gesture may be made with either hand, so a mirror leaves each class without a side unchanged.
         fps: The frames a second of frame folders, which gives a clip's length in seconds.
         strict: Refuse data with a fatal problem. Either way, `report` lists them.
         layout: The layout's name, where the data fits two.
@@ -54,6 +57,7 @@ class GestureDataset(SeededSamples, ReportingDataset, BaseDataset):
         seed: int = 0,
         symmetric: Sequence[str] = (),
         flip_pairs: Sequence[Sequence[str]] | None = None,
+        either_hand: bool = False,
         fps: float = FRAME_FOLDER_FPS,
         strict: bool = True,
         layout: str | None = None,
@@ -70,6 +74,7 @@ class GestureDataset(SeededSamples, ReportingDataset, BaseDataset):
         self.seed = seed
         self.symmetric = symmetric
         self.flip_pairs = flip_pairs
+        self.either_hand = either_hand
         self.fps = fps
         self.strict = strict
         self.layout = layout
@@ -133,7 +138,7 @@ class GestureDataset(SeededSamples, ReportingDataset, BaseDataset):
         if self.per_class:
             return self._papers_draw(clips, self.per_class)
         if part and any(clip.label for clip in clips):
-            items = [Item(clip.id, clip.label, clip.path) for clip in clips]
+            items = [Item(clip.id, clip.label, clip.path, clip.span) for clip in clips]
             kept = take_part(items, part, self.held_out, CLIPS, self.report, self.seed)
             return [clip for position, clip in enumerate(clips) if position in kept]
         if part == "test":  # clips without labels, which can only be predicted
@@ -152,6 +157,21 @@ class GestureDataset(SeededSamples, ReportingDataset, BaseDataset):
             if filled and name not in filled
         ]
 
+    @property
+    def loader(self) -> ClipLoader | None:
+        """The pipeline's first step, if it is one of ours."""
+        return next((step for step in self.pipeline.transforms[:1] if isinstance(step, ClipLoader)), None)
+
+    def _samples(self, clips: list[Clip]) -> list[dict]:
+        if not isinstance(self.either_hand, bool):
+            raise UserError(f"either_hand must be True or False, but got {self.either_hand!r}")
+        self.mirror_labels = mirror_labels(self.classes, self.symmetric, self.flip_pairs, self.either_hand)
+        labels = {name: {"label": i, "mirror_label": self.mirror_labels[i]} for i, name in enumerate(self.classes)}
+        return [
+            {"video_id": clip.id, "filename": clip.path, "span": clip.span, **labels.get(clip.label or "", {})}
+            for clip in clips
+        ]
+
     def load_data_list(self) -> list[dict]:
         clips = self._clips()
         list_name, problems = Path(self.report.source).name, self.report.problems
@@ -160,6 +180,13 @@ class GestureDataset(SeededSamples, ReportingDataset, BaseDataset):
         if self.strict:
             refuse_fatal(problems)
         self._metainfo["classes"] = self.classes
-        self.mirror_labels = mirror_labels(self.classes, self.symmetric, self.flip_pairs)
-        labels = {name: {"label": i, "mirror_label": self.mirror_labels[i]} for i, name in enumerate(self.classes)}
-        return [{"video_id": clip.id, "filename": clip.path, **labels.get(clip.label or "", {})} for clip in clips]
+        samples = self._samples(clips)
+        if self.loader is None or any(problem.fatal for problem in problems):
+            return samples
+        if len(usable := self.loader.prepared(samples, self.fps, self.report)) < len(samples):
+            problems += self._class_problems(
+                Counter(self.classes[one["label"]] if "label" in one else None for one in usable)
+            )
+        if self.strict:
+            refuse_fatal(problems)
+        return usable

@@ -17,10 +17,9 @@ _QUICKLY_COMPARED = 20_000  # clips; in a larger dataset only `mmgp check` compa
 
 
 def clip_paths(datasets: list[Any]) -> list[str]:
-    """MMAction2's own datasets call a folder of frames `frame_dir`."""
-    paths = (
-        sample.get("filename") or sample.get("frame_dir") for dataset in datasets for sample in samples_of(dataset)
-    )
+    """MMAction2's own datasets call a folder of frames `frame_dir`. A long video was read when it was cached."""
+    samples = (sample for dataset in datasets for sample in samples_of(dataset) if not sample.get("span"))
+    paths = (sample.get("filename") or sample.get("frame_dir") for sample in samples)
     return [path for path in paths if path]
 
 

@@ -23,14 +23,17 @@ def has_all(names: Iterable[str]) -> bool:
 
 
 def mirror_labels(
-    classes: Sequence[str], symmetric: Sequence[str] = (), flip_pairs: Sequence[Sequence[str]] | None = None
+    classes: Sequence[str],
+    symmetric: Sequence[str] = (),
+    flip_pairs: Sequence[Sequence[str]] | None = None,
+    either_hand: bool = False,
 ) -> list[int | None]:
     """Each class's label in a mirror: its partner, itself if it is known to be symmetric, or None."""
     partners = dict(enumerate(class_partners(classes))) if flip_pairs is None else stated_partners(classes, flip_pairs)
     stated = set(map(name_key, symmetric))
     if unknown := stated - set(map(name_key, classes)):
         raise UserError(f"symmetric: {min(unknown)!r} is not one of the classes {first_few(list(classes), 30)}")
-    known = {words(name) for name in CLASSES if not has_side(name)}
+    known = {words(name) for name in (classes if either_hand else CLASSES) if not has_side(name)}
     return [
         label
         if name_key(name) in stated or (words(name) in known and partners.get(label) is None)

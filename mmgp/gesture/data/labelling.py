@@ -24,7 +24,7 @@ def _names_by_folder(entries: list[Entry], path: Path) -> dict[int, str]:
     return dict(sorted(pairs))
 
 
-def _names_in_use(labels: Counter[str]) -> list[str]:
+def names_in_use(labels: Counter[str]) -> list[str]:
     """Each in its commonest spelling. Jester's classes come in their official order."""
     names = {name_key(name): name for name, _ in reversed(labels.most_common())}
     official = {name_key(name): name for name in jester.CLASSES}
@@ -42,7 +42,7 @@ def _class_table(lists: Lists, names_file: Path | None, indexed: bool) -> tuple[
     elif indexed:
         names = dict(enumerate(jester.CLASSES)) if "jester" in path.name.lower() else _names_by_folder(entries, path)
     else:
-        names = dict(enumerate(_names_in_use(Counter(entry.label for entry in entries if entry.label))))
+        names = dict(enumerate(names_in_use(Counter(entry.label for entry in entries if entry.label))))
     by_name = {name_key(name): name for name in names.values()}
     meanings = {label: by_name[name_key(label)] for label in labels if name_key(label) in by_name}
     if indexed or (names_file and not meanings):

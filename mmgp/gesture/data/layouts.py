@@ -1,6 +1,7 @@
 """The layouts of gesture data, and the choice between them. docs/own-data.md has the same table."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -10,10 +11,12 @@ from mmgp.gesture.data.folders import read_folders
 from mmgp.gesture.data.listing import Listing
 from mmgp.gesture.data.lists import ListFinder
 from mmgp.gesture.data.locating import Tree
+from mmgp.gesture.data.timed import timed_labels
 from mmgp.tasks.reports import Problem
 from mmgp.tasks.splits import split_in_path
 
 _LIST_LAYOUTS: dict[str, Callable[[ListFinder], Listing | None]] = {
+    "timed-labels": timed_labels,
     "csv-lists": ListFinder.csv_lists,
     "mmaction2": ListFinder.mmaction2_lists,
     "ucf101": ListFinder.ucf101_lists,
@@ -22,7 +25,8 @@ _LIST_LAYOUTS: dict[str, Callable[[ListFinder], Listing | None]] = {
 _FOLDER_LAYOUTS = ("class-folders", "person-folders")
 _EXPECTED = (
     "one folder of clips for each class, perhaps inside train/ and val/; train.csv with clips and labels; "
-    "MMAction2's or UCF101's lists; or one CSV with the columns `video` and `label`"
+    "MMAction2's or UCF101's lists; one CSV with the columns `video` and `label`; "
+    "or videos that each have a CSV of their name with `start`, `end` and `label`"
 )
 
 
@@ -31,6 +35,20 @@ def _agree(first: Listing, second: Listing) -> bool:
     splits = [listing.splits.get("train") for listing in (first, second)]
     one, other = ({(Path(clip.id).stem, clip.label) for clip in split.clips} if split else None for split in splits)
     return one == other
+
+
+def _has_faults(listing: Listing) -> bool:
+    return any(problem.fatal for split in listing.splits.values() for problem in split.problems)
+
+
+def _other_folders(root: Path, timed: Listing) -> dict[str, Listing]:
+    """Class folders beside the videos that have timed labels."""
+    videos = {clip.path for split in timed.splits.values() for clip in split.clips}
+    with suppress(UserError):
+        if listing := read_folders(root, stated=False):
+            clips = [clip for split in listing.splits.values() for clip in split.clips if clip.path not in videos]
+            return {"class-folders": listing} if len({clip.label for clip in clips}) > 1 else {}
+    return {}
 
 
 def _unread_lists(finder: ListFinder, listing: Listing) -> list[Problem]:
@@ -52,7 +70,11 @@ def read_layout(
         raise UserError(f"the layouts are {', '.join([*_LIST_LAYOUTS, *_FOLDER_LAYOUTS])}, but got {layout!r}")
     finder = ListFinder(Tree(root, clip_folder), lists or {}, layout_is_stated=bool(layout))
     listed = {name: found for name, read in _LIST_LAYOUTS.items() if layout in (None, name) and (found := read(finder))}
-    fitting = {name: listing for name, listing in listed.items() if listing.has_clips}
+    fitting = {name: listing for name, listing in listed.items() if listing.has_clips or name == "timed-labels"}
+    if timed := fitting.get("timed-labels"):
+        # Read as a list of whole clips, its table would name a video twice.
+        fitting = {name: listing for name, listing in fitting.items() if listing is timed or not _has_faults(listing)}
+        fitting |= {} if layout else _other_folders(root, timed)
     if not fitting and not lists and layout not in _LIST_LAYOUTS:
         in_folders = read_folders(clip_folder or root, bool(layout), people_above=layout == "person-folders")
         fitting = {layout or "class-folders": in_folders} if in_folders and (in_folders.classes or not listed) else {}
@@ -63,6 +85,6 @@ def read_layout(
     if rivals := [rival for rival, other in others if not _agree(listing, other)]:
         sources = " and ".join(next(iter(fitting[one].splits.values())).source for one in (name, rivals[0]))
         raise UserError(f"{root}: fits two layouts ({sources}); choose --layout {name} or --layout {rivals[0]}")
-    if not layout:
+    if not layout and not timed:
         listing.problems += _unread_lists(finder, listing)
     return name, listing

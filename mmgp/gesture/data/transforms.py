@@ -1,4 +1,4 @@
-"""Loading and augmenting a clip. `imgs` is one (T, H, W, 3) RGB array, and a change acts on all frames alike."""
+"""Augmenting a whole-frame clip. `imgs` is one (T, H, W, 3) RGB array, and a change acts on all frames alike."""
 
 from typing import Any
 
@@ -8,46 +8,6 @@ from mmaction.registry import TRANSFORMS
 from mmcv.transforms import BaseTransform
 
 from mmgp.codecs.motion_features import motion_features
-from mmgp.codecs.sampling import jittered_frames, spread_frames, warped_frames
-from mmgp.media.clips import read_clip
-
-
-@TRANSFORMS.register_module()
-class LoadClip(BaseTransform):
-    """Sample, decode and resize. No stock sampler spreads 30 frames over a whole clip in order.
-
-    Args:
-        clip_shape: Frames, height and width.
-        jitter: Sample at random times, for training.
-        warp: Likewise, and vary the speed within the clip.
-        zoom: Scale each axis at random by up to this share.
-        shift: Move at random by up to this share of the size.
-    """
-
-    def __init__(
-        self,
-        clip_shape: tuple[int, int, int],
-        jitter: bool = False,
-        warp: bool = False,
-        zoom: float = 0,
-        shift: float = 0,
-    ) -> None:
-        self.frames = clip_shape[0]
-        self.size = np.array(clip_shape[1:])
-        self.sample = warped_frames if warp else jittered_frames if jitter else spread_frames
-        self.zoom = zoom
-        self.shift = shift
-
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        zoomed = np.rint(self.size * np.random.uniform(1 - self.zoom, 1 + self.zoom, 2)).astype(int)
-        clip = read_clip(
-            results["filename"], lambda count: self.sample(count, self.frames), tuple(zoomed[::-1].tolist())
-        )
-        if self.zoom or self.shift:
-            corner = np.rint((zoomed - self.size) / 2 + self.size * np.random.uniform(-self.shift, self.shift, 2))
-            for axis, (start, side) in enumerate(zip(corner.astype(int), self.size, strict=True), 1):
-                clip = clip.take(np.arange(start, start + side), axis, mode="clip")  # repeats the edge
-        return results | {"imgs": clip, "img_shape": clip.shape[1:3], "num_clips": 1, "clip_len": self.frames}
 
 
 @TRANSFORMS.register_module()
@@ -97,7 +57,7 @@ class WarpClip(BaseTransform):
     Args:
         degrees: The largest rotation.
         shift: The largest move, as a share of the size.
-        far_prob: How often the scale is drawn from 0.43 to 1.35, and not from 0.8 to 1.2.
+        far_prob: How often the scale is drawn from 0.4 to 0.8, and not from 0.8 to 1.3.
         wide_prob: How often the picture is narrowed by up to 1.8, as in a wider frame.
     """
 
@@ -111,7 +71,7 @@ class WarpClip(BaseTransform):
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         uniform, size = np.random.uniform, np.array(results["imgs"].shape[2:0:-1])
-        seen = np.exp(uniform(-0.3, 0.85) if uniform() < self.far_prob else uniform(-0.2, 0.2))  # of the clip's height
+        seen = np.exp(uniform(0.2, 0.9) if uniform() < self.far_prob else uniform(-0.25, 0.2))  # of the clip's height
         widening = np.exp(uniform(-0.15, 0.15) + (uniform(0, 0.6) if uniform() < self.wide_prob and seen < 1.4 else 0))
         scales, angle = np.array([seen * widening, seen]), np.radians(uniform(-self.degrees, self.degrees))
         linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * scales
@@ -133,3 +93,17 @@ class MotionFeatures(BaseTransform):
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         return results | {"imgs": motion_features(results["imgs"])}
+
+
+@TRANSFORMS.register_module()
+class NoiseClip(BaseTransform):
+    """Add a camera's noise, of up to `most` grey levels."""
+
+    def __init__(self, most: float = 2.0) -> None:
+        self.most = most
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        clip, rng = results["imgs"], np.random.default_rng(np.random.randint(2**31))
+        noise = (rng.random(clip.shape[:3], np.float32) - 0.5) * (12**0.5 * self.most * rng.random() ** 2)
+        planes = cv2.merge([np.rint(noise).astype(np.int8).reshape(len(clip), -1)] * 3)
+        return results | {"imgs": cv2.add(clip.reshape(planes.shape), planes, dtype=cv2.CV_8U).reshape(clip.shape)}

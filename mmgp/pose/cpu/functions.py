@@ -33,6 +33,7 @@ def _window_sums(x: Tensor, size: Sequence[int]) -> Tensor:
 
 class Depthwise(Function):
     """A depthwise convolution that keeps the size."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         taps = weight[:, 0].permute(1, 2, 0).contiguous()
@@ -51,6 +52,7 @@ class Depthwise(Function):
 
 class PlanesToOne(Function):
     """CWC's 3x3 convolution from two planes to one."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         padded, out = torch.constant_pad_nd(x, (1, 1, 1, 1)), torch.empty(len(x), 1, *x.shape[2:])
@@ -68,6 +70,7 @@ class PlanesToOne(Function):
 
 class SoftmaxPool(Function):
     """Computes `ops.softmax_pool`."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, size: Sequence[int]) -> Tensor:
         shares, out = torch.empty(len(x), *x.shape[2:]), _map(*x.shape[:2], *size)
@@ -87,6 +90,7 @@ class SoftmaxPool(Function):
 
 class MaxAndMean(Function):
     """Computes `ops.max_and_mean`."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> tuple[Tensor, ...]:
         batch, channels, height, width = x.shape
@@ -107,6 +111,7 @@ class MaxAndMean(Function):
 
 class LineMeans(Function):
     """Computes `ops.line_means`."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> tuple[Tensor, Tensor]:
         ctx.shape = _, _, height, width = x.shape
@@ -121,6 +126,7 @@ class LineMeans(Function):
 
 class GateWindows(Function):
     """Computes `ops.gate_windows`."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, gate: Tensor) -> Tensor:
         out = _map(*x.shape)
@@ -138,6 +144,7 @@ class GateWindows(Function):
 
 class AddUpsampled(Function):
     """Computes `ops.add_upsampled`."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, small: Tensor, weight: float) -> Tensor:
         out = _map(*x.shape)
@@ -152,6 +159,7 @@ class AddUpsampled(Function):
 
 class GateThreeWays(Function):
     """Computes `ops.gate_three_ways`."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, *gates: Tensor) -> Tensor:
         out = _map(*x.shape)
@@ -169,6 +177,7 @@ class GateThreeWays(Function):
 
 class GateLines(Function):
     """Computes `ops.gate_lines`."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
         out = _map(*x.shape)
@@ -186,6 +195,7 @@ class GateLines(Function):
 
 class Interleave(Function):
     """Computes `ops.interleave`."""
+
     @staticmethod
     def forward(ctx: Any, *parts: Tensor) -> Tensor:
         batch, channels, height, width = parts[0].shape

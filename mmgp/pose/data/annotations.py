@@ -21,6 +21,7 @@ Id = int | str
 @dataclass(slots=True)
 class Picture:
     """One image file of a dataset."""
+
     name: str  # as the annotations have it
     path: str
     size: tuple[int, int] | None  # width and height, if they are stated
@@ -29,6 +30,7 @@ class Picture:
 @dataclass
 class Skeleton:
     """The names of the keypoints, and what else the data says of them."""
+
     names: list[str]
     links: list[tuple[int, int]] = field(default_factory=list)  # from 0
     sigmas: list[float] | None = None
@@ -38,6 +40,7 @@ class Skeleton:
 @dataclass(slots=True)
 class Instance:
     """One labelled person or animal. Coordinates are pixels."""
+
     number: int  # from 1, since COCO's evaluation takes an id of 0 for "unmatched"
     image_id: Id
     keypoints: NDArray[np.float32]  # (K, 3): x, y, and a visibility that is 0 where unlabelled
@@ -53,6 +56,7 @@ class Instance:
 @dataclass
 class Annotations:
     """One split of a dataset, with what its reader noted and found wrong."""
+
     pictures: dict[Id, Picture]
     skeleton: Skeleton
     category_ids: set[Id]  # of the categories that are read

@@ -15,6 +15,7 @@ _IR_VERSION = 8  # the oldest that has this opset, so that old runtimes open the
 
 class Graph:
     """A list of ONNX nodes that grows. Values are known by their names."""
+
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: dict[tuple, onnx.TensorProto] = {}  # shared, so that a runtime can merge equal nodes

@@ -1,0 +1,81 @@
+"""What is slow to get from a clip is extracted once, and kept as one row a frame in the user's cache folder."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from tqdm import tqdm
+
+from mmgp.errors import UserError
+from mmgp.files.writing import replacing
+from mmgp.media.clips import image_files
+from mmgp.models.downloads import cache_folder
+from mmgp.runtime.runtimes import usable_cores
+from mmgp.tasks.console import tell
+
+Extract = Callable[[str], Iterable[np.void]]  # from a video or a folder of frames to rows that have a `time`
+
+
+def free_cache_bytes() -> int:
+    """0 if the cache cannot be written."""
+    try:
+        (folder := cache_folder() / "clips").mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return 0
+    return shutil.disk_usage(folder).free if os.access(folder, os.W_OK) else 0
+
+
+def _rows_path(source: str, settings: str) -> Path:
+    """A clip that was changed gets another one."""
+    files = image_files(source) if os.path.isdir(source) else [Path(source)]
+    versions = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
+    key = hashlib.sha256(repr((os.path.realpath(source), versions, settings)).encode()).hexdigest()
+    return cache_folder() / "clips" / f"{key[:32]}.rows"
+
+
+def _extract_into(path: Path, source: str, extract: Extract) -> None:
+    lock = FileLock(path.with_suffix(".lock"))  # each process of a distributed run comes here
+    with lock:
+        if not path.exists():
+            with replacing(path) as partial, partial.open("wb") as file:
+                file.writelines(row.tobytes() for row in extract(source))
+
+
+def cached_rows(sources: Sequence[str], settings: str, extract: Extract, what: str) -> dict[str, Path | UserError]:
+    """For each source, the file of its rows, or why it could not be read. `settings` is all that they depend on."""
+    paths = {source: _rows_path(source, settings) for source in sources}
+    results: dict[str, Path | UserError] = dict(paths)
+    if not (missing := [source for source, path in paths.items() if not path.exists()]):
+        return results
+
+    def attempt(source: str) -> None:
+        try:
+            _extract_into(paths[source], source, extract)
+        except UserError as error:
+            results[source] = error
+
+    if not free_cache_bytes():
+        raise UserError(f"{cache_folder()}: cannot be written; set MMGP_CACHE to a folder for the extracted {what}")
+    tell(f"Extracting {what} from {len(missing)} files. This happens once; they are kept in {cache_folder() / 'clips'}")
+    pool = ThreadPoolExecutor(usable_cores())
+    try:
+        list(tqdm(pool.map(attempt, missing), total=len(missing), unit="file", disable=None, leave=False))
+    finally:
+        pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for all the rest
+    return results
+
+
+def rows_of(sample: dict, kind: np.dtype) -> np.ndarray:
+    """The rows of a dataset's sample, which are read from the disk only as they are used."""
+    if not os.path.getsize(sample["rows"]):
+        return np.zeros(0, kind)
+    rows = np.asarray(np.memmap(sample["rows"], kind, "r"))
+    if sample.get("span"):
+        first, last = (np.searchsorted(rows["time"], seconds - 1e-6) for seconds in sample["span"])
+        return rows[min(first, len(rows) - 1) : max(last, first + 1)]
+    return rows

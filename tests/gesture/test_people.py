@@ -1,0 +1,150 @@
+"""The person model: its features, its spotter, and the whole way on real clips."""
+
+import shutil
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import NO_WORKERS, POSE, gesture_card, printed_json, python, read_json, read_lines, refusal, run
+
+from mmgp import GestureRecognizer
+from mmgp.codecs.person_features import body_clip, mirrored, person_features
+from mmgp.codecs.sights import SIGHT, UPPER_BODY, Watcher, main_person
+from mmgp.errors import UserError
+from mmgp.gesture.data.jester import mirror_labels
+from mmgp.media.video import Video
+from mmgp.models.cards import Spotting
+from mmgp.predict.people import expected_model, model_reference
+from mmgp.predict.spotters import PeopleSpotter
+from mmgp.predict.spotting import Rules
+from mmgp.samples.gestures import write_video
+
+PERSON = "c3d_cbam_lstm_person_custom"
+STANDING = np.array([(0, -7), (3, -7), (-3, -7), (5, 0), (-5, 0), (6, 8), (-6, 8), (6, 16), (-6, 16)]) / 10
+
+
+def sights(times, wrist=7, start=1.0, size=50, at=(300, 200), track_id=1):
+    """One wrist rises by two shoulder widths in the second after `start`."""
+    rows = np.zeros(len(times), SIGHT)
+    points = np.repeat(STANDING[None], len(times), axis=0)
+    points[:, wrist, 1] -= np.interp(times, [start, start + 1], [0, 2])
+    rows["time"], rows["track_id"], rows["size"], rows["points"] = times, track_id, size, points * size + at
+    rows["hands"] = np.random.default_rng(0).integers(0, 256, rows["hands"].shape[1:])
+    return rows
+
+
+def features(rows, change=lambda clip: clip):
+    return person_features(change(body_clip(rows, np.linspace(0, 1, 16))), (8, 8))
+
+
+def test_features_depend_on_neither_place_size_rate_nor_waiting():
+    plain = features(sights(np.arange(30) / 10))
+    np.testing.assert_allclose(features(sights(np.arange(30) / 10, size=13, at=(20, 90))), plain, atol=1e-3)
+    np.testing.assert_allclose(features(sights(np.arange(298) / 30, start=5)), plain, atol=0.02)
+
+
+def test_a_mirror_changes_only_the_side():
+    rows = sights(np.arange(30) / 10)
+    left, right = features(rows), features(rows, mirrored)
+    np.testing.assert_array_equal(left[:, :-1], right[:, :-1])
+    assert (set(left[:, -1]), set(right[:, -1])) == ({1}, {-1})
+
+
+def test_each_hand_is_cut_out_past_its_wrist():
+    image, points = np.zeros((400, 400, 3), np.uint8), (STANDING * 50 + 200).astype(np.float32)
+    image[287:298, 225:236, 0] = image[287:298, 165:176, 2] = 255  # 0.3 forearms below each wrist
+    sight = Watcher(UPPER_BODY).sight(image, 0, 1, points, np.ones(9))
+    assert (sight["size"], sight["hands"][:, 24, 24].tolist()) == (50, [[255, 0, 0], [0, 0, 255]])
+
+
+def test_the_main_person_is_the_one_who_moves():
+    times = np.arange(30) / 10
+    onlooker, passer_by = sights(times, start=99, size=80, track_id=1), sights(times[:4], start=0, track_id=3)
+    chosen, people = main_person(np.concatenate([onlooker, sights(times, size=40, track_id=2), passer_by]))
+    assert (set(chosen["track_id"]), people) == ({2}, 2)
+
+
+def test_each_person_has_their_own_events():
+    def by_side(rows):
+        return np.eye(2)[int(features(rows)[0, -1] < 0)]
+
+    card = gesture_card().model_copy(update={"spotting": Spotting(motion_level=0.15)})
+    spotter, times = (
+        PeopleSpotter(card, Rules(("left", "right"), (), 0.5, 2, 1.6, 30, 0.6), by_side, None),
+        np.arange(90) / 15,
+    )
+    walker = sights(times, start=99, track_id=3)
+    walker["points"][..., 0] += 60 * times[:, None]
+    everyone = zip(sights(times), sights(times, wrist=8, start=1.5, track_id=2), walker, strict=True)
+    events = [event for own in everyone for event in spotter.see(list(own), own[0]["time"])] + spotter.finish()
+    assert [(event.track_id, event.label) for event in events] == [(1, "left"), (2, "right")]
+    np.testing.assert_allclose([(event.start, event.end) for event in events], [(1, 2), (1.5, 2.5)], atol=0.4)
+
+
+def test_either_hand_mirrors_all_but_a_class_with_a_side_and_no_partner():
+    classes = ["wave", "turn left", "turn right", "swipe left"]
+    assert mirror_labels(classes) == [None, 2, 1, None]
+    assert mirror_labels(classes, either_hand=True) == [0, 2, 1, None]
+
+
+def test_the_expected_pose_model_is_known_by_its_content(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("pose.onnx").write_bytes(b"one")
+    reference = model_reference("pose.onnx")
+    assert (reference.name, expected_model(reference, None, "")) == ("~/pose.onnx", str(tmp_path / "pose.onnx"))
+    Path("models").mkdir()
+    shutil.copy("pose.onnx", "models")
+    Path("pose.onnx").write_bytes(b"another")
+    assert expected_model(reference, None, "", Path("models")) == "models/pose.onnx"
+    with pytest.raises(UserError, match=r"~/pose\.onnx, which is not there or has changed"):
+        expected_model(reference, None, "--pose-model")
+    assert expected_model(reference, "pose.onnx", "") == "pose.onnx"
+    assert "is not the file" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_from_real_clips_to_two_people_side_by_side(real_data, capsys):
+    def frames(clip):
+        return [frame.image for frame in Video(clip)]
+
+    for split, people in ("train", "p0[13]"), ("val", "p09"):
+        for name in "left", "right", "attention":
+            Path("data", split, name).mkdir(parents=True)
+            for clip in (real_data / "commands" / split / name).glob(f"{people}_*_4m.mp4"):
+                shutil.copy(clip, Path("data", split, name))
+    write_video(Path("data/train/left/empty.mp4"), [np.zeros((240, 320, 3), np.uint8)] * 6)
+    assert run("export", real_data / "models/tinypose_256x192.onnx", "--config", POSE, "-o", "pose.onnx") == 0
+    data = "--data-root", "data", "--work-dir", "run"
+    models = "--pose-model", "pose.onnx", "--detector", real_data / "models/rtmdet-nano"
+    report = printed_json(capsys, "check", PERSON, *data, *models, "--either-hand", status=1)
+    assert report["problems"] == [f"{Path('data/train/left/empty.mp4').absolute()}: shows nobody, so it is left out"]
+    assert report["mirrors"] == {"attention": "attention", "left": "right", "right": "left"}
+
+    small = "--cfg-options", "clip_shape=16,16,16", "least_steps_an_epoch=70", *NO_WORKERS
+    assert run("train", PERSON, *data, *models, "--either-hand", "--epochs", 2, "--seed", 0, *small) == 0
+    assert "Extracting" not in capsys.readouterr().out
+    assert run("export", "run/epoch_2.pth", "-o", "model.mmgp") == 0
+    assert run("test", PERSON, "model.mmgp", *data, "--out", "scores.json", "--cfg-options", *NO_WORKERS) == 0
+    assert [read_json("scores.json")[name] for name in ("acc/top1", "live/recall/left", "live/recall/right")] == [
+        1,
+        1,
+        1,
+    ]
+
+    left, right = (frames(next(Path("data/val", name).iterdir())) for name in ("left", "right"))
+    pairs = zip_longest(left, right, fillvalue=min(left, right, key=len)[-1])
+    write_video(Path("both.mp4"), both := [np.hstack(pair) for pair in pairs], fps=15)
+    code = "import sys, mmgp.cli; mmgp.cli.main(sys.argv[1:]); print('torch' in sys.modules)"
+    assert python("-c", code, "gesture", "both.mp4", "--model", "model.mmgp", "--out-dir", "out").endswith("False\n")
+    events = [line for line in read_lines("out/gestures.jsonl") if "label" in line]
+    assert (sorted(line["label"] for line in events), len({line["track_id"] for line in events})) == (
+        ["left", "right"],
+        2,
+    )
+    assert len(frames("out/both_gestures.mp4")) == len(both)
+
+    spotter = GestureRecognizer("model.mmgp").spotter()
+    own_loop = [event for tick, image in enumerate(left) for event in spotter.push(image, tick / 15)]
+    assert [(event.label, event.track_id) for event in own_loop + spotter.finish()] == [("left", 1)]
+    assert "shows nobody" in refusal(capsys, "gesture", "data/train/left/empty.mp4", "--model", "model.mmgp")
