@@ -7,7 +7,9 @@ colour = dict(type="PhotometricDistortion")
 pack = dict(type="PackPoseInputs")
 model = dict(head=dict(decoder=codec), test_cfg=dict(shift_heatmap=False))
 train_dataloader = dict(
-    dataset=dict(pipeline=[*_base_.augment, crop, colour, dict(type="GenerateTarget", encoder=codec), pack])
+    dataset=dict(
+        pipeline=[*_base_.augment, crop, colour, dict(type="GenerateTarget", encoder=codec), dict(type="QuickPack")]
+    )
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))
 

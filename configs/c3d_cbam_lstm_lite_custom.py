@@ -8,4 +8,4 @@ del loader
 
 least_steps_an_epoch = 56
 model = dict(trunk="lite", dropout=0.2, clip_shape=clip_shape)
-optim_wrapper = dict(optimizer=dict(lr=2e-3))
+optim_wrapper = dict(optimizer=dict(type="MuonAdamW", lr=2e-3))

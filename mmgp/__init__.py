@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from mmgp.predict.estimator import PoseEstimator
     from mmgp.predict.recognizer import GestureRecognizer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["GestureRecognizer", "PoseEstimator"]
 
 

@@ -16,7 +16,11 @@ visualizer = dict(type="PoseLocalVisualizer", vis_backends=[dict(type="LocalVisB
 model = dict(
     type="TopdownPoseEstimator",
     data_preprocessor=dict(
-        type="PoseDataPreprocessor", mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375], bgr_to_rgb=True
+        type="PoseDataPreprocessor",
+        mean=[123.675, 116.28, 103.53],
+        std=[58.395, 57.12, 57.375],
+        bgr_to_rgb=True,
+        non_blocking=True,
     ),
     backbone=dict(type="ACWHRNet", depth=18),
     head=dict(
@@ -35,12 +39,14 @@ optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="Adam", lr=1e-3, f
 param_scheduler = [dict(type="MultiStepLR", milestones=[160, 190], gamma=0.1)]
 auto_scale_lr = dict(enable=False, base_batch_size=64)
 
+train_dataloader = dict(collate_fn=dict(type="stacked_collate"))
+
 # The steps before the crop, which depend on neither its size nor the codec.
 load = [dict(type="LoadCheckedImage"), dict(type="GetBBoxCenterScale", padding=1.25)]
-flip = dict(type="RandomFlip", direction="horizontal", prob=0.5)
+flip = dict(type="QuickFlip", direction="horizontal", prob=0.5)
 half_body = dict(
     type="RandomHalfBody", prob=0.3, min_total_keypoints=9, min_upper_keypoints=2, min_lower_keypoints=3, padding=1.5
 )
 jitter = dict(
-    type="RandomBBoxTransform", shift_prob=0, scale_factor=(0.7, 1.3), scale_prob=1, rotate_factor=45, rotate_prob=0.6
+    type="QuickBBoxTransform", shift_prob=0, scale_factor=(0.7, 1.3), scale_prob=1, rotate_factor=45, rotate_prob=0.6
 )

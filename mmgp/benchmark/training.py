@@ -83,7 +83,15 @@ class _Trainer:
         cfg = setup.config(name)
         self.batch = next(
             iter(
-                Runner.build_dataloader({**cfg.train_dataloader, "num_workers": 0, "persistent_workers": False}, seed=0)
+                Runner.build_dataloader(
+                    {
+                        **cfg.train_dataloader,
+                        "num_workers": 0,
+                        "persistent_workers": False,
+                        "pin_memory": torch.cuda.is_available(),
+                    },
+                    seed=0,
+                )
             )
         )
         self.model = MODELS.build(cfg.model).to("cuda" if torch.cuda.is_available() else "cpu")
@@ -93,12 +101,13 @@ class _Trainer:
             torch.backends.cudnn.benchmark = cfg.env_cfg.cudnn_benchmark
             tuning.keep_freed_memory()
             if setup.compiled:
-                tuning.compile_backbone(self.model)
+                tuning.compile_backbone(self.model, mode="reduce-overhead")
         self.idle_bytes = psutil.Process().memory_info().rss
 
     def seconds_a_step(self) -> float:
         steps, start = 10 if torch.cuda.is_available() else 1, time.perf_counter()
         for _ in range(steps):
+            torch.compiler.cudagraph_mark_step_begin()
             losses = self.model.train_step(dict(self.batch), self.optimizer)
         losses["loss"].item()  # waits for the GPU
         return (time.perf_counter() - start) / steps

@@ -19,6 +19,7 @@ COMMANDS = {
     "models": "list the published models that go by a short name",
     "train": "train a config",
     "test": "score a checkpoint or an exported model",
+    "compare": "put training runs side by side",
     "check": "look for problems in a dataset",
     "export": "write a model file or ONNX",
     "flops": "count parameters and multiply-accumulates",

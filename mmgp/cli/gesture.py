@@ -3,7 +3,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from mmgp.cli import prediction
+from mmgp.cli import options, prediction
 from mmgp.errors import UserError
 
 
@@ -14,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, help="a model file, ONNX or checkpoint")
     parser.add_argument("--pose-model", metavar="MODEL", help="for a person model (default: as in training)")
     parser.add_argument("--detector", metavar="MODEL", help="likewise")
+    parser.add_argument("--detector-size", type=options.positive, metavar="PIXELS", help="more finds smaller people")
     parser.add_argument(
         "--draw", action=argparse.BooleanOptionalAction, help="write drawn videos (default: for a person model)"
     )
@@ -61,6 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.model,
         pose_model=arguments.pose_model,
         detector=arguments.detector,
+        detector_size=arguments.detector_size,
         reject=arguments.reject,
         window=arguments.window,
         threshold=arguments.threshold,

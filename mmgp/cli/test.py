@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--boxes", metavar="FILE", help="score a detector's boxes, in COCO's results format")
     parser.add_argument("--out", type=Path, metavar="METRICS.json", help="save the scores")
     parser.add_argument("--dump", type=Path, metavar="FILE.pkl", help="save every prediction, as upstream does")
-    parser.add_argument("--badcase", action="store_true", help="draw the worst poses into --show-dir")
+    parser.add_argument("--badcase", action="store_true", help="draw the worst samples into --show-dir")
     options.add_run_arguments(parser)
 
 
@@ -38,8 +38,6 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError("give --boxes or --detector, not both")
     if arguments.boxes:
         task.use_boxes(cfg, str(Path(arguments.boxes).absolute()))
-    if arguments.badcase and arguments.detector:
-        raise UserError("--badcase needs the true boxes")
     if arguments.badcase:
         task.draw_worst(
             cfg, str(Path(arguments.show_dir).absolute()) if arguments.show_dir else "badcase", arguments.show

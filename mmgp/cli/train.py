@@ -1,4 +1,5 @@
 import argparse
+import os
 from typing import TYPE_CHECKING
 
 from mmgp.cli import options
@@ -14,6 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--resume", nargs="?", const="auto", metavar="CHECKPOINT", help="go on from the last checkpoint"
     )
     parser.add_argument("--init", metavar="CHECKPOINT", help="fine-tune: start from every tensor of it that fits")
+    parser.add_argument("--teacher", metavar="MODEL", help="also learn from this model, as `mmgp pose` takes it")
+    parser.add_argument("--unlabelled", metavar="DIR", help="photos on which only the teacher's answers are learnt")
+    parser.add_argument("--unlabelled-boxes", metavar="FILE", help="their people, as for `mmgp pose --boxes`")
     parser.add_argument("--epochs", type=options.positive, help="stretch or shrink the whole schedule to this length")
     parser.add_argument("--seed", type=int)
     parser.add_argument("--diff-rank-seed", action="store_true", help="another seed in each process")
@@ -46,7 +50,10 @@ def run(arguments: argparse.Namespace) -> None:
         cfg.resume = True
         cfg.load_from = None if arguments.resume == "auto" else arguments.resume
     if arguments.init:
-        cfg.init_from = arguments.init
+        cfg.init_from = os.path.abspath(arguments.init) if os.path.exists(arguments.init) else arguments.init
+    for name in "teacher", "unlabelled", "unlabelled_boxes":
+        if value := getattr(arguments, name):
+            cfg[name] = os.path.abspath(value) if os.path.exists(value) else value
     if arguments.amp:
         tuning.use_mixed_precision(cfg)
     if arguments.compile:

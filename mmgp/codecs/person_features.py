@@ -26,8 +26,8 @@ from mmgp.codecs.sights import (
 
 BODY_FEATURES = 50
 _ARMS = slice(5, 9)
-_CLEAR_MOVE = 0.12  # shoulder widths
-_BEFORE_S, _AFTER_S = 0.3, 0.4
+CLEAR_MOVE = 0.12  # shoulder widths
+_BEFORE_S, _AFTER_S = 0.3, 0.2
 _HAND_SHARE = 0.8  # of the stored picture; the rest is room for augmentation
 _LOGS = np.log(np.arange(256, dtype=np.float32) + 12)
 
@@ -41,8 +41,8 @@ class BodyClip(NamedTuple):
 
 def moving_span(sights: Sights) -> tuple[float, float]:
     """The seconds around the arms' movement, so that it does not matter how long the person stood there."""
-    times, travel = wrist_travel(sights)
-    moving = times[travel > _CLEAR_MOVE]
+    times, travel = wrist_travel(sights, hold=2 * MOVE_S)
+    moving = times[travel > CLEAR_MOVE]
     if not len(moving):
         return sights["time"][0], sights["time"][-1]
     return moving[0] - MOVE_S - _BEFORE_S, moving[-1] + _AFTER_S

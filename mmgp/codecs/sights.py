@@ -15,6 +15,7 @@ UPPER_BODY = (
     "right_wrist",
 )  # fmt: skip
 SHOULDERS, ELBOWS, WRISTS = slice(3, 5), slice(5, 7), slice(7, 9)  # each left, then right
+_EARS = slice(1, 3)
 MIRRORED = [0, 2, 1, 4, 3, 6, 5, 8, 7]
 HAND_PIXELS = 48
 # `size` is the width of the shoulders in pixels, which is the unit of all distances on a body.
@@ -36,6 +37,17 @@ def _square(image: Pixels, centre: NDArray, side: float) -> Pixels:
     x, y = np.clip(centre, 0, image.shape[1::-1]).tolist()
     pixels = int(np.clip(side, 2, max(image.shape)))
     return resize_frame(cv2.getRectSubPix(image, (pixels, pixels), (x, y)), (HAND_PIXELS, HAND_PIXELS))
+
+
+def _facing_the_camera(points: Floats) -> Floats:
+    """Pose models swap left and right for a frame or two, of the whole body or of one joint, which would be a move."""
+    points = points.copy()
+    for pair in _EARS, SHOULDERS:
+        points[pair] = points[pair][np.argsort(-points[pair][:, 0])]
+    own, other = (np.linalg.norm(points[ELBOWS][::way] - points[SHOULDERS], axis=1).sum() for way in (1, -1))
+    if other < own:
+        points[ELBOWS], points[WRISTS] = points[ELBOWS][::-1].copy(), points[WRISTS][::-1].copy()
+    return points
 
 
 class Watcher:
@@ -60,7 +72,7 @@ class Watcher:
         weight = 1 - np.exp((self._time - time) / _SIZE_S)
         self._size += weight * (self._measured_size(keypoints, scores) - self._size)
         self._time = time
-        points = keypoints[self._upper_body]
+        points = _facing_the_camera(keypoints[self._upper_body])
         palms = points[WRISTS] + _PALM_PAST_WRIST * (points[WRISTS] - points[ELBOWS])
         hands = [_square(image, palm, _HAND_SIDE * self._size) for palm in palms]
         return np.array([(time, track_id, self._size, points, hands)], SIGHT)[0]
@@ -80,9 +92,12 @@ def at_times(values: NDArray, times: NDArray, wanted: NDArray) -> NDArray:
     return values[before] * (1 - share) + values[after] * share
 
 
-def wrist_travel(sights: Sights) -> tuple[NDArray, NDArray]:
-    """Times at even steps, and how far the faster wrist has moved in the MOVE_S before each."""
-    first, last = sights["time"][[0, -1]]
+def wrist_travel(sights: Sights, hold: float = 0) -> tuple[NDArray, NDArray]:
+    """Times at even steps, and how far the faster wrist has moved in the MOVE_S before each.
+
+    The times go on for `hold` seconds after the last sight, as if the person had then kept still.
+    """
+    first, last = sights["time"][0], sights["time"][-1] + hold
     times = last - _STEP_S * np.arange((last - first) // _STEP_S + 1, -1, -1)
     wrists = at_times(around_neck(sights)[:, WRISTS], sights["time"], times)
     lag = round(MOVE_S / _STEP_S)

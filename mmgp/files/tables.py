@@ -4,10 +4,12 @@ import csv
 import io
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 
 from mmgp.errors import UserError
 from mmgp.files.paths import PathLike
 from mmgp.files.reading import read_text
+from mmgp.files.writing import write_whole
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
@@ -44,3 +46,16 @@ def column_key(cell: str) -> str:
 def as_text_cell(text: str) -> str:
     """So that a spreadsheet does not take it for a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [as_text_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue()
+
+
+def write_rows(path: PathLike, rows: Iterable[Sequence[object]]) -> None:
+    """As CSV, with the mark that tells Excel that it is UTF-8."""
+    write_whole(path, csv_text(rows).encode("utf-8-sig"))

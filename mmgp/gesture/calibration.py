@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mmgp.codecs.person_features import moving_span
+from mmgp.codecs.person_features import CLEAR_MOVE, moving_span
 from mmgp.codecs.sampling import spread_frames
 from mmgp.codecs.sights import wrist_travel
 from mmgp.gesture.data.dataset import GestureDataset
@@ -87,7 +87,8 @@ def person_fields(clips: ClipsByClass) -> dict[str, Any]:
     strength = _of_slightest_class([wrist_travel(sights)[1].max() for sights in own] for own in clips)
     window = round(float(np.median(seconds)), 3)
     spotting = Spotting(
-        motion_level=float(np.clip(strength / 2, 0.06, 0.15)), longest_burst=_longest_burst(seconds, window)
+        motion_level=float(np.clip(strength / 2, CLEAR_MOVE / 2, CLEAR_MOVE)),
+        longest_burst=_longest_burst(seconds, window),
     )
     return {"clip_seconds": window, "spotting": spotting}
 
@@ -101,6 +102,6 @@ def with_rejection(spotting: Spotting, recent: Iterable[Tensor]) -> Spotting:
     return spotting.model_copy(
         update={
             "least_familiarity": round(min(familiarity, familiarity / 2), 3),  # at 0, known and unknown are even
-            "threshold": round(min(Spotting().threshold, 0.8 * confidence), 3),
+            "threshold": round(min(Spotting().threshold, 0.6 * confidence), 3),
         }
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from mmengine.dist import all_gather_object, is_main_process
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
@@ -17,10 +18,13 @@ from torch import Tensor
 from mmgp.arrays import Pixels
 from mmgp.codecs.sampling import spread_frames
 from mmgp.codecs.sights import MIRRORED
+from mmgp.errors import UserError
 from mmgp.files.tables import as_text_cell
 from mmgp.files.writing import replacing, write_json
 from mmgp.media.drawing import draw_caption, draw_skeleton
-from mmgp.media.images import resize_frame
+from mmgp.media.images import resize_frame, write_image
+from mmgp.media.own_drawings import DRAWING_MARK
+from mmgp.tasks.console import tell
 
 _TILE = 72
 _UPPER_BODY_LINKS = ((1, 0), (0, 2), (3, 4), (3, 5), (5, 7), (4, 6), (6, 8))
@@ -71,6 +75,12 @@ def film_strip(clip: Pixels, caption: str) -> Pixels:
     return strip
 
 
+def _caption(sample: Any, dataset: Any) -> str:
+    classes = dataset.metainfo["classes"]
+    truth = f" (true: {classes[int(sample.gt_label)]})" if "gt_label" in sample else ""
+    return f"{classes[int(sample.pred_label)]} {float(sample.pred_score.max()):.2f}{truth}"
+
+
 @HOOKS.register_module()
 class FilmStripHook(Hook):
     """`--show` and `--show-dir`. The stock hook needs moviepy, which MMAction2 does not install."""
@@ -97,13 +107,40 @@ class FilmStripHook(Hook):
         ):
             if not self.enable or position % self.interval:
                 continue
-            classes = loader.dataset.metainfo["classes"]
-            caption = f"{classes[int(sample.pred_label)]} {float(sample.pred_score.max()):.2f}"
-            caption += f" (true: {classes[int(sample.gt_label)]})" if "gt_label" in sample else ""
-            strip = film_strip(pictures_of_input(clip, loader.dataset), caption)
+            strip = film_strip(pictures_of_input(clip, loader.dataset), _caption(sample, loader.dataset))
             if self.out_dir:
                 name = f"{position * runner.world_size + runner.rank}_{Path(sample.video_id).stem}.png"
                 with replacing(Path(self.out_dir, name)) as partial:
                     Image.fromarray(strip).save(partial, format="png")
             if self.show:
                 runner.visualizer.show(strip, wait_time=self.wait_time)
+
+
+@HOOKS.register_module()
+class WorstClipsHook(Hook):
+    """Draws the `count` clips of a test whose true class has the least probability, numbered from the worst."""
+
+    def __init__(self, out_dir: str, count: int = 24, show: bool = False) -> None:
+        self.out_dir = out_dir
+        self.count = count
+        self.show = show
+        self.cases: list[tuple[float, str, Pixels]] = []
+
+    def after_test_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        dataset = runner.test_dataloader.dataset
+        for inputs, sample in zip(data_batch["inputs"], outputs, strict=True):
+            if "gt_label" not in sample:
+                raise UserError("--badcase needs labelled clips")
+            strip = film_strip(pictures_of_input(inputs, dataset), _caption(sample, dataset))
+            self.cases.append((float(sample.pred_score[int(sample.gt_label)]), sample.video_id, strip))
+        self.cases = sorted(self.cases, key=lambda case: case[:2])[: self.count]
+
+    def after_test(self, runner: Runner) -> None:
+        cases = sorted((case for own in all_gather_object(self.cases) for case in own), key=lambda case: case[:2])
+        folder = Path(runner.work_dir, self.out_dir)
+        for place, (_, name, strip) in enumerate(cases[: self.count] if is_main_process() else [], 1):
+            folder.mkdir(parents=True, exist_ok=True)
+            write_image(folder / f"{place:02}_{Path(name).stem}_gestures.png", strip, DRAWING_MARK)
+            if self.show:
+                runner.visualizer.show(strip)
+        tell(f"The {min(len(cases), self.count)} worst clips are in {folder}")

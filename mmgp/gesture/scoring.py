@@ -13,15 +13,17 @@ from mmengine.runner import Runner
 
 from mmgp.errors import UserError
 from mmgp.files.paths import same_file
+from mmgp.files.tables import write_rows
 from mmgp.gesture.reports import write_confusion, write_predictions
 from mmgp.tasks.console import tell
+from mmgp.tasks.intervals import interval
 from mmgp.tasks.reports import announce_test, report_of
 from mmgp.tasks.settings import leaves
 
 
 @METRICS.register_module()
 class GestureMetric(BaseMetric):
-    """`acc/top1`, `acc/mean1` (over the classes that occur), `acc/loss`, and `acc/class/NAME`."""
+    """`acc/top1` with its interval, `acc/mean1` (over the classes that occur), `acc/loss`, and `acc/class/NAME`."""
 
     default_prefix = "acc"
     files: Path | None = None  # the start of its files' paths, from GestureScoreHook
@@ -33,8 +35,8 @@ class GestureMetric(BaseMetric):
 
     def compute_metrics(self, results: list) -> dict[str, float]:
         classes = self.dataset_meta["classes"]
-        ids, labels, rows = zip(*results, strict=True)
-        scores = np.stack(rows)
+        ids, labels, probabilities = zip(*results, strict=True)
+        scores = np.stack(probabilities)
         predicted = scores.argmax(1)
         if self.files:
             write_predictions(Path(f"{self.files}_predictions.csv"), ids, [classes[label] for label in predicted])
@@ -45,11 +47,17 @@ class GestureMetric(BaseMetric):
         np.add.at(confusion, (labels, predicted), 1)
         if self.files:
             write_confusion(Path(f"{self.files}_confusion"), classes, confusion)
+            rows = (
+                [clip, classes[label], classes[own.argmax()], round(1 - float(own[label]), 4)]
+                for clip, label, own in results
+            )
+            write_rows(f"{self.files}_errors.csv", [["id", "truth", "predicted", "error"], *rows])
         by_class = {
             name: row[i] / row.sum() for i, (name, row) in enumerate(zip(classes, confusion, strict=True)) if row.any()
         }
         return {
             "top1": float(confusion.trace() / confusion.sum()),
+            **interval("top1", len(labels), lambda weights: weights @ (predicted == labels) / len(labels)),
             "mean1": float(np.mean(list(by_class.values()))),
             "loss": float(-np.log(scores[np.arange(len(scores)), labels].clip(1e-30)).mean()),
             **{f"class/{name}": float(accuracy) for name, accuracy in by_class.items()},

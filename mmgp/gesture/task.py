@@ -115,6 +115,8 @@ class GestureTask(Task):
         set_dataset_options(cfg, options, _DATASET_OPTIONS, "GestureDataset")
 
     def fit_to_data(self, cfg: Config, training: bool) -> None:
+        if cfg.get("teacher") or cfg.get("unlabelled"):
+            raise UserError("--teacher and --unlabelled are for pose configs")
         stated = {dataset.split: dataset.ann_file for dataset in _our_datasets(cfg) if dataset.get("ann_file")}
         for dataset in _our_datasets(cfg) if stated else ():
             dataset.other_lists = stated
@@ -163,6 +165,11 @@ class GestureTask(Task):
         _set_features(cfg, card.features)
         _set_classes(cfg, card.classes, "skip" if cfg.get("classes") else "refuse")
         cfg.model = {"type": "ExportedGestureModel", "source": source, "runtime": runtime}
+
+    def draw_worst(self, cfg: Config, folder: str, show: bool) -> None:
+        if not _our_datasets(cfg, ("test",)):
+            raise UserError(f"{cfg.filename}: --badcase draws the clips of a GestureDataset")
+        cfg.default_hooks.badcase = {"type": "WorstClipsHook", "out_dir": folder, "show": show}
 
     def calibrated(self, card: Card, model: nn.Module) -> Card:
         assert isinstance(card, GestureCard)

@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from mmengine.config import Config
 from mmengine.dist import broadcast_object_list
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
@@ -14,7 +15,17 @@ from mmgp.hooks.curves import validated_epochs
 from mmgp.tasks.console import tell
 
 EPOCHS_KEY = "mmgp_epochs"  # in a checkpoint's meta: what --epochs was, if it was given
+SOURCES_KEY = "mmgp_sources"  # likewise: what the run learns from beside its labels
+_SOURCES = ("init_from", "teacher", "unlabelled", "unlabelled_boxes")
 _PROGRESS = ("last_step", "_global_step", "_last_value")  # of a scheduler
+
+
+def keep_sources(cfg: Config, checkpoint: dict) -> None:
+    """A resumed run goes on with its teacher, without being told again."""
+    stored = checkpoint.get("meta", {}).get(SOURCES_KEY, {})
+    for name in _SOURCES:
+        if name in stored and name not in cfg:
+            cfg[name] = stored[name]
 
 
 def _plan(scheduler_states: list[dict], groups: list[dict]) -> list[dict]:
@@ -49,6 +60,7 @@ class ResumeHook(Hook):
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         checkpoint["meta"][EPOCHS_KEY] = runner.cfg.get("given_epochs")
+        checkpoint["meta"][SOURCES_KEY] = {name: str(runner.cfg[name]) for name in _SOURCES if runner.cfg.get(name)}
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         schedulers = runner.param_schedulers or []

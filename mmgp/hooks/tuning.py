@@ -4,6 +4,7 @@ import ctypes
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -45,13 +46,14 @@ def denormals_as_zero() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def compile_backbone(model: nn.Module, cuda_graphs: bool = True) -> None:
-    """Fuse its small operators, and replay them as CUDA graphs. In place, so checkpoints keep their names."""
-    backbone = model.get_submodule("backbone")
-    eager = backbone.forward
-    compiled = torch.compile(eager, mode="reduce-overhead" if cuda_graphs else "default", dynamic=False)
-    # Flip test keeps one result across a second call, which a replayed graph would overwrite.
-    backbone.forward = lambda x: compiled(x) if backbone.training else eager(x)
+def compile_backbone(model: nn.Module, **options: Any) -> None:
+    """Fuse its small operators. In place, so checkpoints keep their names. `options` are `torch.compile`'s.
+
+    A backbone may name its `compiled_parts`. Parts of one kind and size share their code, which is then made only once.
+    """
+    backbone: Any = model.get_submodule("backbone")
+    for part in backbone.compiled_parts() if hasattr(backbone, "compiled_parts") else [backbone]:
+        part.compile(dynamic=False, **options)
 
 
 @OPTIM_WRAPPERS.register_module()
@@ -86,12 +88,27 @@ def use_cuda_graphs(cfg: Config) -> None:
 class TuningHook(Hook):
     """Applies the settings that speed a step up, and says what the batch and the learning rate really are."""
 
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+        if runner.cfg.get("cuda_graphs"):
+            torch.compiler.cudagraph_mark_step_begin()
+
+    def before_val(self, runner: Runner) -> None:
+        # Flip test keeps one result across a second call, which a replayed graph would overwrite.
+        if runner.cfg.get("cuda_graphs"):
+            torch.compiler.set_stance("force_eager")
+
+    def after_val(self, runner: Runner) -> None:
+        if runner.cfg.get("cuda_graphs"):
+            torch.compiler.set_stance("default")
+
     def before_train(self, runner: Runner) -> None:
         keep_freed_memory()
+        if get_device() == "cuda":  # a copy from memory that is not pinned makes the host wait
+            runner.train_dataloader.pin_memory = True
         each, summed = runner.train_dataloader.batch_size or 1, runner.cfg.optim_wrapper.get("accumulative_counts", 1)
         if runner.cfg.get("cuda_graphs"):
             # A replayed graph overwrites the gradients that are being accumulated (PyTorch issue 169545).
-            compile_backbone(bare_model(runner), cuda_graphs=summed == 1)
+            compile_backbone(bare_model(runner), mode="reduce-overhead" if summed == 1 else "default")
         groups = (
             getattr(runner.optim_wrapper.optimizer, "param_groups", None)
             if "optimizer" in runner.cfg.optim_wrapper

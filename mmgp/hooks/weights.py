@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from mmengine.config import Config
+from mmengine.dist import broadcast_object_list
 from mmengine.hooks import Hook
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import HOOKS, MODELS, DefaultScope
@@ -16,6 +17,7 @@ from mmgp.errors import UserError, first_few
 from mmgp.models import cards
 from mmgp.models.probe import probe_answer, probe_batch
 from mmgp.models.skeletons import unnamed_skeleton
+from mmgp.runtime.loading import file_kind, local_file, open_model
 from mmgp.tasks.console import tell
 from mmgp.tasks.exported import ExportedModel
 from mmgp.tasks.settings import bare_model, leaves
@@ -90,6 +92,14 @@ def require_same_labels(card: cards.Card, labels: list[str], source: str) -> Non
         )
 
 
+def _weights_in(source: str) -> dict[str, Tensor]:
+    if file_kind(path := local_file(source)) == "checkpoint":
+        return weights_of(CheckpointLoader.load_checkpoint(str(path), "cpu"))
+    if not (tensors := open_model(path).tensors):
+        raise UserError(f"{source}: is a graph, whose weights have no names; --init needs a checkpoint. Try --teacher")
+    return {name: torch.tensor(array) for name, array in tensors.items()}
+
+
 def take_what_fits(model: nn.Module, weights: Mapping[str, Tensor]) -> list[str]:
     """Load each tensor whose name and shape fit, and return the names of the model's others."""
     own, taken = model.state_dict(), {}
@@ -138,8 +148,11 @@ class WeightsHook(Hook):
         source = runner.cfg.get("init_from")
         if not source or runner._resume:
             return
-        model, checkpoint = bare_model(runner), CheckpointLoader.load_checkpoint(source, "cpu")
-        weights = weights_of(checkpoint)
+        model, weights = bare_model(runner), _weights_in(source)
+        if translated := task_of(runner.cfg).translated_weights(model, weights, runner.train_dataloader):
+            broadcast_object_list(shared := [translated])  # each process has measured batches of its own
+            weights = shared[0]
+            tell(f"{source} is a Lite-HRNet, so its weights are rearranged for ACW-HRNet, whose new gates start open.")
         fresh = take_what_fits(model, weights)
         total = len(model.state_dict())
         if len(fresh) == total:

@@ -1,8 +1,10 @@
 """ACW-HRNet for MMPose. Importing this package registers its components."""
 
-import mmgp.hooks  # noqa: F401  (first: it makes mmpose importable)
+import mmgp.hooks
+import mmgp.tasks.batches  # noqa: F401
 from mmgp.pose import exported, scoring, task, worst
 from mmgp.pose.backbone import ACWHRNet
 from mmgp.pose.data import coco, mpii, transforms
+from mmgp.pose.distilling import hook, unlabelled
 
-__all__ = ["ACWHRNet", "coco", "exported", "mpii", "scoring", "task", "transforms", "worst"]
+__all__ = ["ACWHRNet", "coco", "exported", "hook", "mpii", "scoring", "task", "transforms", "unlabelled", "worst"]

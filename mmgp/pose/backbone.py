@@ -39,12 +39,10 @@ class ChannelsLastStem(Stem):
 class ACWModule(nn.Module):
     """Two blocks, a fusion, and coordinate attention on each of its outputs."""
 
-    def __init__(
-        self, channels: Sequence[int], *, acm: bool, groups: Sequence[int] | None, ca: bool, norm_cfg: dict
-    ) -> None:
+    def __init__(self, channels: Sequence[int], *, block: dict, ca: bool, norm_cfg: dict) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            *(ACWBlock(channels, acm=acm, groups=groups, norm_cfg=norm_cfg) for _ in range(BLOCKS_PER_MODULE))
+            *(MODELS.build({"channels": channels, "norm_cfg": norm_cfg, **block}) for _ in range(BLOCKS_PER_MODULE))
         )
         self.fuse_layers = Fusion(channels, norm_cfg)
         self.attention = nn.ModuleList(
@@ -54,6 +52,14 @@ class ACWModule(nn.Module):
     def forward(self, branches: Sequence[Tensor]) -> list[Tensor]:
         fused = self.fuse_layers(self.layers(branches))
         return [attention(x) for attention, x in zip(self.attention, fused, strict=True)]
+
+
+def _block_settings(block: dict | None, acm: bool, groups: Sequence[int] | None) -> dict:
+    name = (block or {"type": ACWBlock}).get("type")
+    if not isinstance(kind := MODELS.get(name) if isinstance(name, str) else name, type):
+        raise UserError(f"block: {name!r} is not in MMPose's MODELS; name its file in the config's custom_imports")
+    papers = {"acm": acm, "groups": groups} if issubclass(kind, ACWBlock) else {}
+    return {**papers, **(block or {}), "type": kind}
 
 
 @MODELS.register_module()
@@ -66,6 +72,9 @@ class ACWHRNet(BaseBackbone):
         csc: Cross-dimensional split convolution (SCS and CWC).
         ca: Coordinate attention. With all three off, the network is Lite-HRNet.
         groups: SCS's G for each branch, from the highest resolution down.
+        block: A registered module in the place of each ACWBlock. It is built with `channels`, one number a branch,
+            and `norm_cfg`, and maps a list of (B, C, H, W) branches to one of the same shapes. A subclass of ACWBlock
+            also gets `acm` and `groups`.
         with_cp: Gradient checkpointing: less memory for a second forward pass.
         norm_cfg: The normalisation layer; BatchNorm by default.
         norm_eval: Keep BatchNorm's statistics fixed in training.
@@ -80,6 +89,7 @@ class ACWHRNet(BaseBackbone):
         csc: bool = True,
         ca: bool = True,
         groups: Sequence[int] = (1, 1, 2, 4),
+        block: dict | None = None,
         with_cp: bool = False,
         norm_cfg: dict | None = None,
         norm_eval: bool = False,
@@ -95,16 +105,15 @@ class ACWHRNet(BaseBackbone):
             raise UserError(f"groups must be four integers, one a branch, but got {groups!r}")
         self.depth, self.acm, self.csc, self.ca, self.groups = depth, acm, csc, ca, tuple(groups)
         self.with_cp, self.norm_eval = with_cp, norm_eval
+        self.block = block
         norm_cfg = norm_cfg or {"type": "BN"}
+        block = _block_settings(block, acm, groups if csc else None)
 
         self.stem = ChannelsLastStem(3, STEM_CHANNELS, STEM_CHANNELS, expand_ratio=1, norm_cfg=norm_cfg)
         before: Sequence[int] = (STEM_CHANNELS,)
         for stage, count in enumerate(MODULES_PER_STAGE[depth]):
             channels = BRANCH_CHANNELS[: stage + 2]
-            modules = (
-                ACWModule(channels, acm=acm, groups=groups if csc else None, ca=ca, norm_cfg=norm_cfg)
-                for _ in range(count)
-            )
+            modules = (ACWModule(channels, block=block, ca=ca, norm_cfg=norm_cfg) for _ in range(count))
             self.add_module(f"transition{stage}", Transition(before, channels, norm_cfg))
             self.add_module(f"stage{stage}", nn.Sequential(*modules))
             before = channels
@@ -127,6 +136,12 @@ class ACWHRNet(BaseBackbone):
             for module in self.get_submodule(f"stage{stage}"):
                 branches = self._run(module, branches)
         return (self.head_layer(branches)[0],)
+
+    def compiled_parts(self) -> list[nn.Module]:
+        """For `--compile`. The stages repeat ten different parts, and tracing each stage whole would take minutes."""
+        modules = [module for module in self.modules() if isinstance(module, ACWModule)]
+        repeated = [part for module in modules for part in (*module.layers, module.fuse_layers, *module.attention)]
+        return [self.stem, *(part for part in repeated if not isinstance(part, nn.Identity)), self.head_layer]
 
     def _run(self, module: nn.Module, inputs: Tensor | list[Tensor]) -> Any:
         return recompute(module, inputs) if self.with_cp and self.training else module(inputs)

@@ -26,7 +26,7 @@ def _architecture(model: Any) -> PoseArchitecture | None:
     plain_norm = norm["type"] in ("BN", "SyncBN") and norm.get("eps", 1e-5) == 1e-5
     if not plain_head or model.get("neck") or not plain_norm:
         return None
-    if backbone.type == "ACWHRNet":
+    if backbone.type == "ACWHRNet" and not backbone.get("block"):
         arguments = {name: backbone[name] for name in PoseArchitecture.model_fields if name in backbone}
         return validated(PoseArchitecture, arguments, "model.backbone")
     if backbone.type == "LiteHRNet":

@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -10,21 +11,67 @@ from typing import Any
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
-from mmpose.evaluation import CocoMetric, PCKAccuracy
+from mmpose.evaluation import CocoMetric, MpiiPCKAccuracy, PCKAccuracy
 from mmpose.registry import METRICS
 from xtcocotools.coco import COCO
 
+from mmgp.errors import UserError
 from mmgp.files.writing import replacing
-from mmgp.pose.data.annotations import Annotations
+from mmgp.pose.ap_interval import IntervalCocoMetric
+from mmgp.pose.data.annotations import Annotations, Id, Instance
 from mmgp.pose.data.coco import CocoKeypointsDataset
+from mmgp.pose.keypoint_scores import KeypointMetric
 from mmgp.tasks.console import tell
-from mmgp.tasks.reports import announce_test
+from mmgp.tasks.reports import announce_test, report_of
 from mmgp.tasks.settings import bare_model, leaves
 from mmgp.tasks.task import samples_of
 
 
+def _number_pictures_anew(files: list[Annotations], predictions: list[dict], format_only: bool) -> None:
+    """Two files may use one id for different pictures."""
+    if format_only or not all(found.is_labelled for found in files):
+        raise UserError("predictions for pictures without labels are written for one dataset at a time")
+    numbers: dict[str, int] = {}
+    for found in files:
+        new = {key: numbers.setdefault(picture.path, len(numbers) + 1) for key, picture in found.pictures.items()}
+        found.pictures = {new[key]: picture for key, picture in found.pictures.items()}
+        for person in found.instances:
+            person.image_id = new[person.image_id]
+    for prediction in predictions:
+        prediction["img_id"] = numbers[prediction["img_path"]]
+
+
+def _tested(dataset: Any, found: Annotations, predictions: list[dict]) -> tuple[set[Id], list[Instance]]:
+    """The pictures and the people of a file, without those that the dataset's `indices` leave out."""
+    if dataset._indices is None:
+        return set(found.pictures), found.instances
+    images = {prediction["img_id"] for prediction in predictions} & found.pictures.keys()
+    tested = {(prediction["img_id"], prediction["id"]) for prediction in predictions}
+    return images, [
+        person
+        for person in found.instances
+        if person.image_id in images
+        and (
+            dataset.bbox_file or (person.image_id, person.number) in tested or person.crowd or not person.labelled.any()
+        )
+    ]
+
+
+def _datasets_of(metric: Any, loop: Any) -> list[CocoKeypointsDataset]:
+    """MMPose's MultiDatasetEvaluator gives each metric the samples of some datasets, by their skeleton's name."""
+    by_name = getattr(loop.evaluator, "metrics_dict", {})
+    datasets = [
+        one for one in leaves(loop.dataloader.dataset) if by_name.get(one.metainfo["dataset_name"], metric) is metric
+    ]
+    if not datasets or not all(isinstance(one, CocoKeypointsDataset) for one in datasets):
+        raise UserError(
+            "SubsetCocoMetric scores only CocoKeypointsDatasets; use PCKAccuracy, or a MultiDatasetEvaluator"
+        )
+    return datasets
+
+
 @METRICS.register_module()
-class SubsetCocoMetric(CocoMetric):
+class SubsetCocoMetric(IntervalCocoMetric):
     """CocoMetric against the people who were tested, where the stock one takes the whole file.
 
     With `format_only`, or without labels, it writes the predictions in COCO's results format, and a zip of them.
@@ -32,7 +79,7 @@ class SubsetCocoMetric(CocoMetric):
 
     format_only: bool
     # Both come from PoseScoreHook.
-    dataset: CocoKeypointsDataset
+    datasets: list[CocoKeypointsDataset]
     predictions_stem = "predictions"
 
     def __init__(self, **stock: Any) -> None:
@@ -40,36 +87,38 @@ class SubsetCocoMetric(CocoMetric):
         self.coco = COCO()  # or the stock code would load the file itself
 
     def compute_metrics(self, results: list) -> dict[str, float]:
-        found = self.dataset.annotations()
-        if not found.is_labelled and not self.format_only:  # there is nothing to score, but there are predictions
+        files, predictions = [dataset.annotations() for dataset in self.datasets], [one for one, _ in results]
+        if len(files) > 1:
+            _number_pictures_anew(files, predictions, self.format_only)
+        if not any(found.is_labelled for found in files) and not self.format_only:  # but there are predictions
             self.format_only, self.outfile_prefix = True, self.predictions_stem
         with redirect_stdout(io.StringIO()):  # its table names no box source
             if not self.format_only:
-                self.coco = self._ground_truth(found, [prediction for prediction, _ in results])
+                self.coco = self._ground_truth(files, predictions)
             scores = super().compute_metrics(results)
         if self.format_only:
-            tell(
-                f"There are no scores. The predictions are in {self.outfile_prefix}.keypoints.json, "
-                "and zipped beside it."
-            )
+            tell(f"There are no scores. The predictions are in {self.outfile_prefix}.keypoints.json, and in a zip.")
         return scores
 
-    def _ground_truth(self, found: Annotations, predictions: list[dict]) -> COCO:
-        images, people = set(found.pictures), found.instances
-        if self.dataset._indices is not None:
-            images, tested = ({prediction[key] for prediction in predictions} for key in ("img_id", "id"))
-            people = [person for person in people if person.image_id in images]
-            if not self.dataset.bbox_file:
-                people = [
-                    person for person in people if person.number in tested or person.crowd or not person.labelled.any()
-                ]
+    def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
+        super().process(data_batch, data_samples)
+        for (prediction, _), sample in zip(self.results[-len(data_samples) :], data_samples, strict=True):
+            prediction["img_path"] = sample.get("img_path")
+
+    def _ground_truth(self, files: list[Annotations], predictions: list[dict]) -> COCO:
+        images: set[Id] = set()
+        people: dict[tuple[Id, int], Instance] = {}  # a person whom two datasets list counts once
+        for dataset, found in zip(self.datasets, files, strict=True):
+            own_images, own_people = _tested(dataset, found, predictions)
+            images |= own_images
+            people |= {(person.image_id, person.number): person for person in own_people}
         truth = COCO()
         truth.dataset = {
             "images": [{"id": image} for image in images],
             "categories": [{"id": 1}],
             "annotations": [
                 {
-                    "id": person.number,
+                    "id": number,
                     "image_id": person.image_id,
                     "category_id": 1,
                     "keypoints": person.keypoints.ravel().tolist(),
@@ -78,7 +127,7 @@ class SubsetCocoMetric(CocoMetric):
                     "area": person.area,
                     "iscrowd": int(person.crowd),
                 }
-                for person in people
+                for number, person in enumerate(people.values(), 1)
             ],
         }
         truth.createIndex()
@@ -116,6 +165,17 @@ def _keep_tested_people(metric: CocoMetric, dataset: Any) -> None:
     metric.coco.createIndex()
 
 
+def _keypoint_metric(runner: Runner, loop: Any, dataset: Any) -> KeypointMetric:
+    """It follows the config's own PCK, where that is by the box or MPII's."""
+    kinds = {type(metric): metric for metric in loop.evaluator.metrics}
+    own = kinds.get(MpiiPCKAccuracy) or kinds.get(PCKAccuracy)
+    by_head = MpiiPCKAccuracy in kinds
+    near = own.thr if own and (by_head or "bbox" in own.norm_item) else None
+    metric = KeypointMetric(by_head, near, Path(runner.work_dir, f"{report_of(dataset).split or 'test'}_errors.csv"))
+    metric.dataset_meta = loop.dataloader.dataset.metainfo
+    return metric
+
+
 @HOOKS.register_module()
 class PoseScoreHook(Hook):
     """Says which split is scored, with which boxes, and whether with flip test.
@@ -141,10 +201,19 @@ class PoseScoreHook(Hook):
         label = f"{'detector' if detected else 'gt'}_boxes/{'flip' if flipped else 'no_flip'}"
         # A detected box has no true keypoints of its own to measure PCK against.
         metrics = [metric for metric in loop.evaluator.metrics if not (detected and isinstance(metric, PCKAccuracy))]
+        is_top_down = getattr(dataset, "data_mode", "") == "topdown"
+        is_one_evaluator = not hasattr(loop.evaluator, "metrics_dict")
+        if (
+            is_top_down
+            and is_one_evaluator
+            and not detected
+            and not any(isinstance(metric, KeypointMetric) for metric in metrics)
+        ):
+            metrics.append(_keypoint_metric(runner, loop, dataset))
         for metric in metrics:
             metric.prefix = label if self.rename else metric.prefix
             if isinstance(metric, SubsetCocoMetric):
-                metric.dataset = dataset
+                metric.datasets = _datasets_of(metric, loop)
                 metric.predictions_stem = str(
                     Path(runner.work_dir, f"{dataset.report.split or 'test'}_predictions").absolute()
                 )
@@ -155,4 +224,4 @@ class PoseScoreHook(Hook):
             elif isinstance(metric, CocoMetric) and metric.coco and getattr(dataset, "_indices", None) is not None:
                 _keep_tested_people(metric, dataset)
         loop.evaluator.metrics = metrics
-        return label if getattr(dataset, "data_mode", "") == "topdown" else ""
+        return label if is_top_down else ""

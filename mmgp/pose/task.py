@@ -1,11 +1,15 @@
 """Pose's answers to `mmgp.tasks.task.Task`."""
 
+import copy
 import os
+from collections.abc import Iterable
+from itertools import islice
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from mmengine.config import Config
+from mmengine.model import revert_sync_batchnorm
 from torch import Tensor, nn
 
 from mmgp.arrays import Pixels
@@ -24,7 +28,9 @@ from mmgp.pose.data.inspection import (
 )
 from mmgp.pose.description import check_geometry, is_top_down, pose_card
 from mmgp.pose.detecting import detect_test_boxes
+from mmgp.pose.distilling.setup import add_teacher
 from mmgp.pose.fitting import fit_custom_config, set_input_size
+from mmgp.pose.from_lite.network import lite_hrnet_for, start_from_lite
 from mmgp.tasks.holdout import held_out_setting
 from mmgp.tasks.reports import Problem, report_of
 from mmgp.tasks.settings import (
@@ -36,8 +42,9 @@ from mmgp.tasks.settings import (
     type_name,
     whole_numbers,
 )
-from mmgp.tasks.task import TASKS, Task
+from mmgp.tasks.task import TASKS, Task, Weights
 
+_MEASURED_BATCHES = 8
 _DATASET_OPTIONS = ("category", "whole_body", "flip_pairs")
 
 
@@ -60,6 +67,8 @@ class PoseTask(Task):
             raise UserError("a pose model is trained on the true boxes; --detector is for `mmgp test`")
         if cfg.get("shape_from_data"):
             fit_custom_config(cfg, training)
+        if training:
+            add_teacher(cfg)
 
     def fit_to_card(self, cfg: Config, card: Card | None) -> None:
         if isinstance(card, PoseCard) and cfg.get("shape_from_data"):
@@ -98,7 +107,7 @@ class PoseTask(Task):
             self.use_boxes(cfg, str(detect_test_boxes(cfg, source)))
 
     def draw_worst(self, cfg: Config, folder: str, show: bool) -> None:
-        if any(dataset.get("bbox_file") for dataset in dataset_settings(cfg, ("test",))):
+        if cfg.get("detector") or any(dataset.get("bbox_file") for dataset in dataset_settings(cfg, ("test",))):
             raise UserError("--badcase needs the true boxes: a detected one has no keypoints to compare with")
         cfg.default_hooks.badcase = {"type": "WorstPosesHook", "out_dir": folder, "show": show}
 
@@ -107,6 +116,21 @@ class PoseTask(Task):
             return None
         check_geometry(cfg, codec_fields(cfg.model.head.decoder)["codec"])
         return pose_card(cfg, dataset.metainfo, report_of(dataset).held_out)
+
+    def protocol(self, cfg: Config) -> str:
+        detected = any(dataset.get("bbox_file") for dataset in dataset_settings(cfg, ("val",)))
+        flipped = (cfg.model.get("test_cfg") or {}).get("flip_test")
+        sizes = ["{1}x{0}".format(*crop["input_size"]) for crop in pipeline_steps(cfg, "TopdownAffine", ("val",))]
+        return ", ".join([f"{'detector' if detected else 'true'} boxes", "flip" if flipped else "no flip", *sizes[:1]])
+
+    def translated_weights(self, model: Any, weights: Weights, batches: Iterable[dict]) -> Weights | None:
+        if (lite := lite_hrnet_for(getattr(model, "backbone", model), weights)) is None:
+            return None
+        crops = [model.data_preprocessor(batch)["inputs"].cpu() for batch in islice(batches, _MEASURED_BATCHES)]
+        backbone = revert_sync_batchnorm(copy.deepcopy(model.backbone)).cpu()
+        start_from_lite(backbone, lite, crops)
+        others = {name: tensor for name, tensor in weights.items() if not name.startswith("backbone.")}
+        return others | backbone.state_dict(prefix="backbone.")
 
     def input_shape(self, cfg: Config) -> tuple[int, ...]:
         decoder = (cfg.model.get("head") or {}).get("decoder") or cfg.get("codec") or {}
@@ -165,7 +189,7 @@ class PoseTask(Task):
         image = np.ascontiguousarray(sample["img"][..., ::-1])
         points = sample.get("transformed_keypoints", sample["keypoints"])[0]
         shown = np.reshape(sample["keypoints_visible"][0], (len(points), -1))[:, 0] > 0
-        draw_skeleton(image, points[:, :2], shown, sample["skeleton_links"], sample["flip_indices"])
+        draw_skeleton(image, points[:, :2], shown, dataset.metainfo["skeleton_links"], sample["flip_indices"])
         return image
 
 

@@ -15,6 +15,7 @@ from mmgp.codecs.crop import crop, crop_regions
 from mmgp.media.drawing import draw_caption, draw_skeleton
 from mmgp.media.images import read_image, write_image
 from mmgp.media.own_drawings import DRAWING_MARK
+from mmgp.pose.keypoint_scores import keypoint_errors
 from mmgp.tasks.console import tell
 
 _TILE = (288, 384)  # width, height
@@ -31,14 +32,8 @@ class _Case(NamedTuple):
 
 def pose_error(sample: Any) -> float:
     """The mean distance of the labelled keypoints from their predictions, as a share of the box's longer side."""
-    truth = sample.gt_instances
-    distances = np.linalg.norm(sample.pred_instances.keypoints[0, :, :2] - truth.keypoints[0], axis=1)
-    labelled = np.reshape(truth.keypoints_visible[0], (len(distances), -1))[:, 0] > 0
-    return (
-        float(distances[labelled].mean() / np.ptp(truth.bboxes[0].reshape(2, 2), axis=0).max())
-        if labelled.any()
-        else 0.0
-    )
+    errors = keypoint_errors(sample.gt_instances, sample.pred_instances.keypoints)
+    return 0.0 if np.isnan(errors).all() else float(np.nanmean(errors))
 
 
 def _picture(case: _Case, metainfo: dict) -> Pixels:

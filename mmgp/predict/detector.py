@@ -40,12 +40,13 @@ def _tile_starts(length: int, tile: int) -> list[int]:
 class _GraphDetector:
     """Gives (N, 5) boxes of one class from an exported detector."""
 
-    def __init__(self, model: Model, size: int | None, threads: int | None) -> None:
+    def __init__(self, model: Model, size: int | None, threads: int | None, panoramas: bool) -> None:
         assert isinstance(model.card, cards.DetectorCard)
         assert model.graph
         self.card = model.card
         self.classes = model.card.classes
         self.size = size
+        self.panoramas = panoramas
         self.takes_any_size = None in input_shape(parsed_graph(model.graph, model.source), model.source)[2:]
         self.run = run_model(model, "onnxruntime", threads or usable_cores())
 
@@ -79,12 +80,15 @@ class _GraphDetector:
         return _suppressed(np.vstack(parts), min(self.card.nms_iou, 0.5))
 
     def boxes_of(self, image: Pixels, label: int, threshold: float) -> np.ndarray:
-        own_size, longer = max(self.card.input_size), max(image.shape[:2])
-        if self.size and self.size != own_size and self.takes_any_size:
-            canvas = tuple(_STRIDE * math.ceil(side * self.size / longer / _STRIDE) for side in image.shape[1::-1])
+        own_size, (height, width), size = max(self.card.input_size), image.shape[:2], self.size
+        if not size and self.panoramas and width > 2 * height:
+            size = min(_LARGEST_SIZE, round(own_size * width / height * 3 / 4))
+        longer = max(height, width)
+        if size and size != own_size and self.takes_any_size:
+            canvas = tuple(_STRIDE * math.ceil(side * size / longer / _STRIDE) for side in (width, height))
             return self._on_canvas(image, canvas, label, threshold)
-        if self.size and self.size > own_size:
-            return self._in_tiles(image, math.ceil(longer * own_size / self.size), label, threshold)
+        if size and size > own_size:
+            return self._in_tiles(image, math.ceil(longer * own_size / size), label, threshold)
         return self._on_canvas(image, self.card.input_size, label, threshold)
 
 
@@ -120,6 +124,7 @@ class Detector:
     """An RGB image gives (N, 5) boxes: corners and score, best first.
 
     `size` is the length in pixels to which the picture's longer side is scaled. By default it is the detector's own.
+    With `panoramas`, a picture over twice as wide as high then keeps as much height as a 4:3 one would.
     """
 
     def __init__(
@@ -130,6 +135,7 @@ class Detector:
         threshold: float = 0.3,
         threads: int | None = None,
         size: int | None = None,
+        panoramas: bool = False,
     ) -> None:
         if size is not None and not _STRIDE <= size <= _LARGEST_SIZE:
             raise UserError(f"the detector's size must be from {_STRIDE} to {_LARGEST_SIZE}, but got {size}")
@@ -137,7 +143,7 @@ class Detector:
         opened = (
             _from_checkpoint(path, config, size) if file_kind(path) == "checkpoint" else model_for("detector", path)
         )
-        self._finder = _GraphDetector(opened, size, threads) if isinstance(opened, Model) else opened
+        self._finder = _GraphDetector(opened, size, threads, panoramas) if isinstance(opened, Model) else opened
         self._label = _label_of(name, self._finder.classes, source)
         self.threshold = threshold
 

@@ -102,7 +102,7 @@ class WristGate:
 
     def is_cut(self, seen: np.void) -> bool:
         before = self._recent[-1] if self._recent else seen
-        step = np.linalg.norm((seen["points"] - before["points"])[SHOULDERS], axis=1).mean()
+        step = np.linalg.norm((seen["points"] - before["points"])[SHOULDERS].mean(0))  # the two may swap
         if step <= _JUMP * seen["size"] * max(1, 15 * (seen["time"] - before["time"])):
             return False
         self._recent.clear()

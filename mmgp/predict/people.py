@@ -14,12 +14,18 @@ from mmgp.media.streams import without_secrets
 from mmgp.models.cards import ModelReference
 from mmgp.models.downloads import is_url
 from mmgp.models.published import PUBLISHED
+from mmgp.predict.detector import Detector
 from mmgp.predict.estimator import PoseEstimator
 from mmgp.predict.live import Frame
 from mmgp.predict.results import Person
 from mmgp.runtime.loading import local_file
 
+_LOWEST_SCORE = 0.1  # below what the tracker uses
 _FORGET_S = 10.0  # longer than the tracker remembers anyone
+
+
+def _with_area(boxes: np.ndarray) -> np.ndarray:
+    return boxes[(boxes[:, 2:4] > boxes[:, :2]).all(1)]
 
 
 def _digest(source: PathLike) -> str:
@@ -81,12 +87,16 @@ class Watchers:
 class PeopleFinder:
     """Training and prediction both see people through this, so they see them alike."""
 
-    def __init__(self, pose_model: PathLike, detector: PathLike, threads: int | None = None) -> None:
+    def __init__(
+        self, pose_model: PathLike, detector: PathLike, threads: int | None = None, detector_size: int | None = None
+    ) -> None:
+        find = Detector(detector, threshold=_LOWEST_SCORE, threads=threads, size=detector_size, panoramas=True)
         # Without smoothing, which would damp a quick wave.
-        self.estimator = PoseEstimator(pose_model, detector=detector, smooth=False, threads=threads)
+        self.estimator = PoseEstimator(
+            pose_model, detector=lambda image: _with_area(find(image)), smooth=False, threads=threads
+        )
         if lacking := [name for name in UPPER_BODY if name not in self.estimator.card.keypoints]:
             raise UserError(f"{pose_model}: has no keypoint {lacking[0]}; gestures need COCO's upper body")
-        self.estimator.box_finder([])  # opens the detector, so that its failure is not blamed on a clip
 
     def watch(self, frames: Iterable[Frame], live: bool = False) -> Iterator[tuple[Frame, list[Person], list[np.void]]]:
         """Each frame with its people, and a sight of each of them."""

@@ -30,7 +30,7 @@ BACKGROUND = "No gesture"  # what mmgp calls the background class that it makes 
 BACKGROUND_NAMES = ("no gesture", "doing other things", "background", "none", "nothing", "idle", "other", "no action")
 MAX_WINDOW_S = 60
 _LOWEST_RATE, _HIGHEST_RATE = 12.0, 30.0  # ticks a second
-_PERSON_MARGIN_S = 0.6
+_PERSON_PAUSE_S = 0.6
 _FRAME_MARGIN = 0.17  # in windows
 
 Ranking = list[tuple[str, float]]
@@ -57,6 +57,7 @@ class GestureRecognizer:
         model: A model file, ONNX file, checkpoint or URL.
         pose_model: For a person model, in place of the one that it was trained with.
         detector: Likewise.
+        detector_size: The pixels to which the detector scales the longer side. More finds smaller people.
         window: A gesture's usual length in seconds. By default, that of the training clips.
         threshold: The lowest confidence of an event. By default, the model's own.
         motion: For a whole-frame model, the share of the picture that must change to count as movement.
@@ -72,6 +73,7 @@ class GestureRecognizer:
         *,
         pose_model: PathLike | None = None,
         detector: PathLike | None = None,
+        detector_size: int | None = None,
         window: float | None = None,
         threshold: float | None = None,
         motion: float = MOVING_SHARE,
@@ -98,6 +100,7 @@ class GestureRecognizer:
         self._stated_detector = detector
         self._home = Path(model).expanduser().parent
         self._threads = threads
+        self._detector_size = detector_size
 
     @cached_property
     def finder(self) -> PeopleFinder:
@@ -107,6 +110,7 @@ class GestureRecognizer:
             expected_model(self.card.person.pose_model, self._stated_pose_model, "--pose-model", self._home),
             expected_model(self.card.person.detector, self._stated_detector, "--detector", self._home),
             self._threads,
+            self._detector_size,
         )
 
     def _scores(self, seen: Any) -> tuple[np.ndarray, float]:
@@ -163,7 +167,9 @@ class GestureRecognizer:
             raise UserError(f"the window must be above 0 and at most {MAX_WINDOW_S} seconds, but is {self.window}")
         rules = partial(Rules, card.classes, self.background, self.threshold, self.window, card.spotting.longest_burst)
         if card.person:
-            return PeopleSpotter(card, rules(_HIGHEST_RATE, _PERSON_MARGIN_S), self._event_scores, lambda: self.finder)
+            return PeopleSpotter(
+                card, rules(_HIGHEST_RATE, _PERSON_PAUSE_S, _PERSON_PAUSE_S), self._event_scores, lambda: self.finder
+            )
         margin = _FRAME_MARGIN * self.window if card.spotting.cut_share else 0  # which must not reach across a cut
         return FrameSpotter(
             card, rules(tick_rate(card.clip_frames, self.window), margin), self._event_scores, self.motion

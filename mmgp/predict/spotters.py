@@ -2,12 +2,13 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmgp.codecs.sights import SIGHT
+from mmgp.codecs.sights import SIGHT, WRISTS, around_neck
 from mmgp.media.images import resize_frame
 from mmgp.models.cards import GestureCard
 from mmgp.predict.clock import Clock
@@ -21,6 +22,8 @@ from mmgp.predict.spotting import Event, Rules, Timeline
 Classify = Callable[[Any], np.ndarray]  # from a list of small frames, or an array of sights, to probabilities
 
 _GONE_S = 0.7
+_TREMBLE = 0.4  # of the reach of the gesture before
+_REMEMBERED_WINDOWS = 6
 
 
 class Moment(NamedTuple):
@@ -77,6 +80,39 @@ class FrameSpotter(Spotter):
         return self._timeline.push(resize_frame(row["image"], self._size), time)
 
 
+class _Performer:
+    """One person's timeline. An arm that is held up after a gesture trembles, and that is no second gesture."""
+
+    def __init__(self, timeline: Timeline, window: float) -> None:
+        self.timeline = timeline
+        self.window = window
+        self.wrists: deque[tuple[float, np.ndarray]] = deque()  # with their times
+        self._previous: tuple[float, float] | None = None  # the end and the reach of the last gesture
+
+    def _reach(self, event: Event) -> float:
+        """How far a wrist ranges, in shoulder widths."""
+        during = [wrists for time, wrists in self.wrists if event.start <= time <= event.end] or [self.wrists[-1][1]]
+        return float(np.linalg.norm(np.ptp(np.quantile(during, [0.1, 0.9], axis=0), axis=0), axis=1).max())
+
+    def _own_gestures(self, events: list[Event]) -> Iterator[Event]:
+        for event in events:
+            (end, earlier_reach), reach = self._previous or (-np.inf, 0), self._reach(event)
+            if event.start - end < self.window and reach < _TREMBLE * earlier_reach:
+                self._previous = event.end, earlier_reach
+            else:
+                self._previous = event.end, reach
+                yield event
+
+    def push(self, sight: np.void, time: float) -> list[Event]:
+        self.wrists.append((time, around_neck(np.array([sight], SIGHT))[0, WRISTS]))
+        while time - self.wrists[0][0] > _REMEMBERED_WINDOWS * self.window:
+            self.wrists.popleft()
+        return list(self._own_gestures(self.timeline.push(sight, time)))
+
+    def finish(self) -> list[Event]:
+        return list(self._own_gestures(self.timeline.finish()))
+
+
 class PeopleSpotter(Spotter):
     """Follows everyone in view. `finder` gives the PeopleFinder, which is opened only when frames come."""
 
@@ -85,7 +121,7 @@ class PeopleSpotter(Spotter):
         self._rules = rules
         self._classify = classify
         self._finder = finder
-        self._tracks: dict[int, tuple[Timeline, np.void]] = {}  # by id, with the last sight
+        self._tracks: dict[int, _Performer] = {}  # by id
         self._own_loop: tuple[Any, Watchers] | None = None  # the pose estimator and the watchers of `push`
 
     def _classify_ticks(self, by_tick: list[np.void]) -> np.ndarray:
@@ -94,18 +130,14 @@ class PeopleSpotter(Spotter):
 
     def see(self, sights: list[np.void], time: float) -> list[Event]:
         """Take the sights of everyone in one frame."""
-        events = []
-        for number in [number for number, (_, last) in self._tracks.items() if time - last["time"] > _GONE_S]:
-            events += self._tracks.pop(number)[0].finish()
+        gone = [number for number, performer in self._tracks.items() if time - performer.wrists[-1][0] > _GONE_S]
+        events = [event for number in gone for event in self._tracks.pop(number).finish()]
         for sight in sights:
-            number = int(sight["track_id"])
-            if number in self._tracks:
-                timeline = self._tracks[number][0]
-            else:
+            if (number := int(sight["track_id"])) not in self._tracks:
                 gate = WristGate(self._card.spotting, self._rules.rate)
                 timeline = Timeline(self._rules, gate, self._classify_ticks, number)
-            self._tracks[number] = timeline, sight
-            events += timeline.push(sight, time)
+                self._tracks[number] = _Performer(timeline, self._rules.window)
+            events += self._tracks[number].push(sight, time)
         return events
 
     def push(self, image: np.ndarray, time: float) -> list[Event]:
@@ -118,7 +150,7 @@ class PeopleSpotter(Spotter):
 
     def finish(self) -> list[Event]:
         tracks, self._tracks = self._tracks, {}
-        return [event for timeline, _ in tracks.values() for event in timeline.finish()]
+        return [event for performer in tracks.values() for event in performer.finish()]
 
     def watch(self, frames: Iterable[Frame], live: bool) -> Iterator[Moment]:
         for frame, people, sights in self._finder().watch(frames, live):

@@ -20,7 +20,6 @@ import numpy as np
 
 from mmgp.predict.motion import ONSET_TICKS, Gate
 
-_PAUSE_S = 0.4
 _HOP, _OVERLAP = 0.125, 0.25  # in windows
 
 
@@ -56,6 +55,7 @@ class Rules:
     longest_burst: float  # in windows
     rate: float  # ticks a second
     margin: float = 0  # seconds before and after a burst that are classified with it
+    pause: float = 0.4  # seconds without motion that end a gesture
 
 
 @dataclass
@@ -94,7 +94,7 @@ class Timeline:
         self._track_id = track_id
         self._rate = rules.rate
         self._window_ticks = max(2, round(rules.window * rules.rate))
-        self._pause_ticks = round(_PAUSE_S * rules.rate)
+        self._pause_ticks = round(rules.pause * rules.rate)
         self._margin_ticks = round(rules.margin * rules.rate)
         longest = math.ceil(rules.longest_burst + 1) * self._window_ticks
         self._kept_ticks = longest + self._pause_ticks + self._margin_ticks + ONSET_TICKS

@@ -24,6 +24,20 @@ class _SeededIndex(int):
 
     entropy: tuple[int, ...]
 
+    def __reduce__(self) -> tuple:
+        return _seeded_index, (int(self), self.entropy)
+
+
+def _seeded_index(value: int, entropy: tuple[int, ...]) -> _SeededIndex:
+    """It seeds where it is made, and where a worker receives it.
+
+    That holds a batch of any dataset to its seed, also of a wrapper that hands on only a plain number.
+    """
+    index = _SeededIndex(value)
+    index.entropy = entropy
+    seed_augmentation(*entropy)
+    return index
+
 
 @DATA_SAMPLERS.register_module()
 class SeedingSampler(DefaultSampler):
@@ -46,9 +60,7 @@ class SeedingSampler(DefaultSampler):
             self.set_epoch(number)  # which decides the order
             order = list(super().__iter__())
             self.set_epoch(epoch)
-            for index in map(_SeededIndex, order):
-                index.entropy = (self.seed, number, int(index))
-                yield index
+            yield from (_seeded_index(index, (self.seed, number, index)) for index in order)
 
 
 class SeededSamples:

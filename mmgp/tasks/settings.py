@@ -12,6 +12,8 @@ from mmengine.runner import Runner
 from mmgp.errors import UserError
 from mmgp.tasks.splits import SPLITS
 
+_STOCK_NAMES = {"QuickFlip": "RandomFlip", "QuickBBoxTransform": "RandomBBoxTransform", "QuickPack": "PackPoseInputs"}
+
 
 def bare_model(runner: Runner) -> Any:
     return runner.model.module if is_model_wrapper(runner.model) else runner.model
@@ -39,9 +41,10 @@ def typed_parts(settings: Any) -> Iterator[Any]:
 
 
 def type_name(settings: Any) -> str:
-    """Without a scope such as `mmdet.`."""
+    """Without a scope such as `mmdet.`, and with our quicker transforms under their stock names."""
     kind = settings.get("type", "")
-    return getattr(kind, "__name__", kind).rpartition(".")[2]
+    name = getattr(kind, "__name__", kind).rpartition(".")[2]
+    return _STOCK_NAMES.get(name, name)
 
 
 def pipeline_steps(cfg: Config, kind: str, splits: tuple[str, ...] = SPLITS) -> list[Any]:

@@ -1,7 +1,7 @@
 """What the shared tools need from pose and from gestures. Each answers in its own `task.py`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from mmengine.config import Config
@@ -12,6 +12,8 @@ from mmgp.arrays import Pixels
 from mmgp.errors import UserError
 from mmgp.models.cards import Card
 from mmgp.tasks.reports import Problem
+
+Weights = dict[str, Tensor]
 
 
 class Task(ABC):
@@ -53,13 +55,21 @@ class Task(ABC):
         """Likewise, with the boxes that the option `detector` finds, if it was given and still has to be run."""
         return None
 
+    @abstractmethod
     def draw_worst(self, cfg: Config, folder: str, show: bool) -> None:
         """Draw the samples with the largest errors."""
-        raise UserError("--badcase is for pose configs")
 
     @abstractmethod
     def describe(self, cfg: Config, dataset: Any) -> Card | None:
         """The card of this config's model, trained on this dataset. None for a kind of model that has no card."""
+
+    def translated_weights(self, model: nn.Module, weights: Weights, batches: Iterable[dict]) -> Weights | None:
+        """For `--init`: a related network's weights in this model's terms. None if they are to be taken as they are."""
+        return None
+
+    def protocol(self, cfg: Config) -> str:
+        """How the val split is scored, beside its data."""
+        return "whole clips"
 
     def calibrated(self, card: Card, model: nn.Module) -> Card:
         """The card for a checkpoint, with whatever the model has measured in its latest steps."""

@@ -1,8 +1,11 @@
 """Finding a config, and applying the command line's changes to it."""
 
 import difflib
+import os
+import sys
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from mmengine.config import Config
 
@@ -13,21 +16,27 @@ from mmgp.tasks.splits import SPLITS
 from mmgp.tasks.task import task_of
 
 
-def shipped_configs() -> dict[str, Path]:
-    """By name. They lie inside an installed package, and beside a checked-out one."""
+def _shipped_folder() -> Path:
+    """It lies inside an installed package, and beside a checked-out one."""
     package = Path(mmgp.upstream.__file__).parent.parent
-    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.rglob("*.py")) if path.parent.name != "_base_"}
+    return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
 
 
-def find_config(name: PathLike) -> Path:
-    if Path(name).is_file():
-        return Path(name)
+def shipped_configs() -> dict[str, Path]:
+    """By name."""
+    return {path.stem: path for path in sorted(_shipped_folder().rglob("*.py")) if path.parent.name != "_base_"}
+
+
+def _shipped(name: PathLike) -> Path:
     shipped, stem = shipped_configs(), Path(name).name.removesuffix(".py")
     if stem in shipped and Path(name).parts[:-1] in ((), ("configs",), ("configs", "ablations")):
         return shipped[stem]
     nearest = difflib.get_close_matches(stem, shipped, cutoff=0)
     raise UserError(f"{name}: no such config; the nearest names are {', '.join(nearest)}")
+
+
+def find_config(name: PathLike) -> Path:
+    return Path(name) if Path(name).is_file() else _shipped(name)
 
 
 def _moved(value: Any, old: Path, new: Path) -> Any:
@@ -69,9 +78,22 @@ def _import_task(cfg: Config, path: Path) -> None:
         )
 
 
+def _base_path(base: str, filename: str, stock: Any = Config._get_cfg_path) -> tuple[str, str | None]:
+    """MMEngine knows `mmpose::` and the like from a fixed list, which lacks `mmgp::`."""
+    if not base.startswith("mmgp::"):
+        return stock(base, filename)
+    name = base.removeprefix("mmgp::").removeprefix("configs/")
+    if (path := _shipped_folder() / name).is_file():
+        return str(path), None
+    return str(_shipped(Path(name).name)), None
+
+
 def read_config(path: PathLike) -> Config:
+    # Where a config's custom_imports are looked for. Python does this for a script, but not for a command.
+    sys.path += [folder for folder in (str(Path(path).absolute().parent), os.getcwd()) if folder not in sys.path]
     try:
-        return Config.fromfile(path, import_custom_modules=True)
+        with patch.object(Config, "_get_cfg_path", staticmethod(_base_path)):
+            return Config.fromfile(path, import_custom_modules=True)
     except Exception as error:  # a config is a program, and can fail in any way
         cause = f" ({error.__context__})" if isinstance(error, ImportError) and error.__context__ else ""
         raise UserError(f"{path}: not a valid config: {' '.join(str(error).split())[:300]}{cause}") from error

@@ -23,12 +23,20 @@ from mmgp.training.runner import blaming_config
 _SHEET_SAMPLES, _SHEET_WIDTH = 24, 1200
 
 
+def _with_pipelines(dataset: Any) -> list[Any]:
+    """The outermost datasets that augment: a CombinedDataset itself, but the parts of a ConcatDataset."""
+    if hasattr(dataset, "pipeline"):
+        return [dataset]
+    return [one for part in getattr(dataset, "datasets", None) or [dataset.dataset] for one in _with_pipelines(part)]
+
+
 def _draw_sheet(task: Task, dataset: Any, path: Path) -> bool:
     seed_augmentation(0)
     tiles = []
-    for index in np.random.permutation(len(dataset))[:_SHEET_SAMPLES]:
+    samples = [(part, index) for part in _with_pipelines(dataset) for index in range(len(part))]
+    for position in np.random.permutation(len(samples))[:_SHEET_SAMPLES]:
         try:
-            tiles.append(task.picture(dataset, int(index)))
+            tiles.append(task.picture(*samples[position]))
         except UserError:
             continue  # it is among the problems
     if not tiles:
@@ -72,7 +80,7 @@ def check_dataset(cfg: Config, sheet: Path) -> dict[str, Any]:
             del datasets["test"]  # it only stands in for a missing one
         problems = refusals + [problem.message for problem in problems_of(task, datasets, thorough=True)]
         train = datasets.get("train")
-        drawn = train is not None and _draw_sheet(task, leaves(train)[0], sheet)
+        drawn = train is not None and _draw_sheet(task, train, sheet)
     return {
         "layout": report_of(leaves(next(iter(datasets.values())))[0]).layout if datasets else None,
         "understood": understanding(cfg, datasets) if datasets else [],

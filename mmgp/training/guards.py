@@ -4,6 +4,7 @@ import os
 
 from mmengine.config import Config
 
+import mmgp.training.run_record  # noqa: F401
 from mmgp.errors import UserError
 from mmgp.tasks.settings import dataset_settings, type_name, typed_parts
 from mmgp.tasks.task import task_of
@@ -15,6 +16,7 @@ _GUARDS = {
     "resume": "ResumeHook",
     "tuning": "TuningHook",
     "curves": "CurvesHook",
+    "record": "RunRecordHook",
     "progress": "ProgressHook",
 }
 # Stock hooks, with the subclasses of ours that take their place.
@@ -32,6 +34,9 @@ def add_guards(cfg: Config) -> None:
             hooks[key] = {"type": kind}
     if (score_hook := task_of(cfg).score_hook)["type"] not in present:
         hooks.scores = dict(score_hook)
+    for metric in typed_parts([cfg.get("val_evaluator"), cfg.get("test_evaluator")]):
+        if metric["type"] == "CocoMetric" and cfg.default_scope == "mmpose":
+            metric["type"] = "IntervalCocoMetric"
     hooks.setdefault("runtime_info", {"type": "RuntimeInfoHook"})
     hooks.setdefault("checkpoint", {"type": "CheckpointHook", "interval": 1})
     for key, (stock, ours) in _REPLACEMENTS.items():

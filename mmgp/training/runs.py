@@ -10,7 +10,7 @@ from mmengine.runner import CheckpointLoader, Runner
 
 from mmgp.errors import UserError
 from mmgp.hooks.checkpointing import starting_point
-from mmgp.hooks.resuming import EPOCHS_KEY
+from mmgp.hooks.resuming import EPOCHS_KEY, keep_sources
 from mmgp.hooks.tuning import denormals_as_zero
 from mmgp.hooks.weights import card_of
 from mmgp.runtime.loading import file_kind, local_file, model_for
@@ -41,6 +41,7 @@ def _follow_earlier_run(cfg: Config, epochs: int | None) -> int | None:
     if not source or not cfg.get("resume"):
         return epochs
     checkpoint = CheckpointLoader.load_checkpoint(source, "cpu")
+    keep_sources(cfg, checkpoint)
     if card := card_of(checkpoint, source):
         task_of(cfg).follow_card(cfg, card)
     return epochs or checkpoint.get("meta", {}).get(EPOCHS_KEY)

@@ -10,6 +10,7 @@ from mmaction.registry import TRANSFORMS
 from mmcv.transforms import BaseTransform
 from numpy.random import normal, uniform
 
+from mmgp import __version__
 from mmgp.codecs.person_features import BodyClip, body_clip, leads_with_right, mirrored, person_features
 from mmgp.codecs.sights import ELBOWS, SHOULDERS, SIGHT, WRISTS, Sights, main_person
 from mmgp.errors import UserError
@@ -74,7 +75,7 @@ class LoadPerson(ClipLoader):
         def extract(source: str) -> Iterator[np.void]:
             return (sight for _, _, sights in finder.watch(clip_frames(source, fps)) for sight in sights)
 
-        settings = repr([SIGHT, fps, *(reference.sha256 for reference in self.references.values())])
+        settings = repr([__version__, SIGHT, fps, *(reference.sha256 for reference in self.references.values())])
         files, kept = cached_rows([sample["filename"] for sample in samples], settings, extract, "poses"), []
         for sample in samples:
             if isinstance(rows := files[sample["filename"]], UserError):

@@ -1,11 +1,13 @@
 """A top-down dataset of COCO keypoints or YOLO-pose."""
 
+import copy
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mmengine.dataset import BaseDataset
 from mmpose.datasets.datasets.base import BaseCocoStyleDataset
 from mmpose.registry import DATASETS
 
@@ -22,6 +24,11 @@ from mmgp.tasks.holdout import PICTURES, Item, take_part
 from mmgp.tasks.reports import DataReport, Problem, ReportingDataset, refuse_fatal
 from mmgp.tasks.seeding import SeededSamples
 from mmgp.tasks.splits import split_in_path
+
+SKELETON_KEYS = (
+    "dataset_name", "upper_body_ids", "lower_body_ids", "flip_pairs", "dataset_keypoint_weights", "flip_indices",
+    "skeleton_links",
+)  # fmt: skip
 
 
 @DATASETS.register_module()
@@ -83,6 +90,11 @@ class CocoKeypointsDataset(SeededSamples, ReportingDataset, BaseCocoStyleDataset
 
     def _load_metainfo(self, metainfo: dict | None = None) -> dict:
         return super()._load_metainfo(metainfo) if metainfo else {}
+
+    def get_data_info(self, idx: int) -> dict:
+        """The stock method's deep copies of the skeleton take a tenth of a sample's time."""
+        shared = {key: copy.copy(self._metainfo[key]) for key in SKELETON_KEYS}
+        return BaseDataset.get_data_info(self, idx) | shared
 
     def _read(self) -> Annotations:
         if is_yolo(self.ann_file):
@@ -183,7 +195,7 @@ class CocoKeypointsDataset(SeededSamples, ReportingDataset, BaseCocoStyleDataset
             points = instance.keypoints[labelled, :2]
             if points.min() < -1 or (points > (width + 1, height + 1)).any():
                 found.problems.append(Problem(f"{image['img_path']}: has keypoints outside the image", fatal=False))
-            samples.append(image | _sample(instance.number, box, 1.0, instance.keypoints[:, :2], labelled))
+            samples.append(image | top_down_sample(instance.number, box, 1.0, instance.keypoints[:, :2], labelled))
         return samples
 
     def _detected_samples(self, found: Annotations, listed: set[Id]) -> list[dict]:
@@ -202,11 +214,13 @@ class CocoKeypointsDataset(SeededSamples, ReportingDataset, BaseCocoStyleDataset
                     f"{self.bbox_file}: box {number} is on image {box.image_id}, which {self.ann_file} lacks"
                 )
             if box.image_id in found.pictures and min(box.bbox[2:]) > 0 and (image := self._image(found, box.image_id)):
-                samples.append(image | _sample(number, box.corners, box.score, np.zeros((count, 2)), np.ones(count)))
+                samples.append(
+                    image | top_down_sample(number, box.corners, box.score, np.zeros((count, 2)), np.ones(count))
+                )
         return samples
 
 
-def _sample(number: int, box: Any, score: float, keypoints: np.ndarray, labelled: np.ndarray) -> dict:
+def top_down_sample(number: int, box: Any, score: float, keypoints: np.ndarray, labelled: np.ndarray) -> dict:
     return {
         "id": number,
         "bbox": np.array([box], np.float32),

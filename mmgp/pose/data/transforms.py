@@ -1,10 +1,14 @@
-"""Loading an image. The stock transform fills a cut-off file with grey, and trusts the stated size."""
+"""Loading an image, and stock transforms without their slow parts. Each gives the stock one's samples."""
 
 from typing import Any
 
 import cv2
+import numpy as np
+import torch
 from mmcv.transforms import BaseTransform
+from mmpose.datasets.transforms import PackPoseInputs, RandomBBoxTransform, RandomFlip, TopdownAffine
 from mmpose.registry import TRANSFORMS
+from scipy.special import ndtr, ndtri
 
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError
@@ -25,8 +29,67 @@ def read_sample_image(sample: dict[str, Any]) -> Pixels:
 
 @TRANSFORMS.register_module()
 class LoadCheckedImage(BaseTransform):
-    """LoadImage's place in a pipeline: adds `img` (BGR), `img_shape` and `ori_shape`."""
+    """Adds `img` (BGR), `img_shape` and `ori_shape`.
+
+    The stock LoadImage fills a cut-off file with grey, and trusts the stated size.
+    """
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         image = results["img"] if "img" in results else cv2.cvtColor(read_sample_image(results), cv2.COLOR_RGB2BGR)
         return results | {"img": image, "img_shape": image.shape[:2], "ori_shape": image.shape[:2]}
+
+
+@TRANSFORMS.register_module()
+class QuickFlip(RandomFlip):
+    """RandomFlip, whose picture is a real copy. OpenCV reads NumPy's reversed view several times more slowly."""
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        image, results = results["img"], super().transform(results)
+        if results["flip_direction"] == "horizontal" and isinstance(image, np.ndarray):
+            results["img"] = cv2.flip(image, 1)
+        return results
+
+
+@TRANSFORMS.register_module()
+class QuickBBoxTransform(RandomBBoxTransform):
+    """RandomBBoxTransform with the same random numbers, but without SciPy's checks of each call."""
+
+    @staticmethod
+    def _truncnorm(low: float = -1.0, high: float = 1.0, size: tuple = ()) -> np.ndarray:
+        return ndtri(np.random.uniform(ndtr(low), ndtr(high), size)).astype(np.float32)
+
+
+@TRANSFORMS.register_module()
+class QuickPack(PackPoseInputs):
+    """PackPoseInputs for training, whose picture is a channels-last view and not a transposed copy.
+
+    It also packs `teacher_crop`, if there is one.
+    """
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        image = np.ascontiguousarray(results["img"])
+        packed = super().transform(results | {"img": image[:1, :1]})
+        if "teacher_crop" in results:
+            packed["data_samples"].teacher_crop = torch.from_numpy(results["teacher_crop"])
+        return packed | {"inputs": torch.from_numpy(image).permute(2, 0, 1)}
+
+
+@TRANSFORMS.register_module()
+class TeacherCrop(TopdownAffine):
+    """Stands before the student's TopdownAffine, and adds `teacher_crop`: the same view at the teacher's size.
+
+    Args:
+        student_size: The width and height of the student's input.
+        student_udp: The student's `use_udp`.
+    """
+
+    def __init__(self, student_size: tuple[int, int], student_udp: bool, **stock: Any) -> None:
+        super().__init__(**stock)
+        self.student_size = student_size
+        self.student_udp = student_udp
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        scale = self._fix_aspect_ratio(results["bbox_scale"], self.student_size[0] / self.student_size[1])
+        turn = 1 if self.use_udp == self.student_udp else -1  # MMPose's two kinds of crop rotate in opposite ways
+        view = {"bbox_scale": scale, "bbox_rotation": turn * results.get("bbox_rotation", np.zeros(1))}
+        return results | {"teacher_crop": super().transform(results | view)["img"]}

@@ -1,0 +1,10 @@
+# The cheapest way to trained ACW-HRNet weights: give --init a Lite-HRNet-18, which also becomes the teacher.
+_base_ = "acw_hrnet18_coco_128x96_quick.py"
+
+init_teaches = True
+train_cfg = dict(max_epochs=1, val_interval=1)
+optim_wrapper = dict(optimizer=dict(lr=5e-4))
+param_scheduler = [
+    dict(type="WarmUpLR", share=0.1, longest=200, start_factor=0.05, by_epoch=False),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.02, end=1, convert_to_iter_based=True),
+]

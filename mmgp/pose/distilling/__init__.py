@@ -1,0 +1,1 @@
+"""Learning from a trained model as well as from the labels."""

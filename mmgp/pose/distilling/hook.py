@@ -1,0 +1,102 @@
+"""Adding a teacher's losses to a top-down model's own, while the model stays what the config says."""
+
+from typing import Any
+
+import torch
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+from mmengine.runner import Runner
+from torch import Tensor, nn
+
+from mmgp.errors import UserError, first_few
+from mmgp.models.cards import PoseCard
+from mmgp.pose.data.inspection import keypoint_names
+from mmgp.pose.description import pose_card
+from mmgp.pose.distilling.targets import Translation, unexplained_share
+from mmgp.pose.distilling.teachers import FeatureTap, opened_teacher
+from mmgp.runtime.loading import model_for
+from mmgp.tasks.console import tell
+from mmgp.tasks.settings import bare_model
+
+_FEWEST_PLACES = 4  # in a batch, for each channel: with fewer, any features can be mapped to any others
+
+
+@HOOKS.register_module()
+class TeacherHook(Hook):
+    """`mmgp train --teacher` adds it, together with the pipeline's `TeacherCrop`.
+
+    Args:
+        teacher: As for `mmgp pose --model`.
+        heatmap_weight: Of the squared difference from the teacher's heatmaps. That from the labels has 1.
+        feature_weight: Of the share of the teacher's features that the student's do not explain.
+    """
+
+    def __init__(self, teacher: str, heatmap_weight: float = 1.0, feature_weight: float = 0.004) -> None:
+        self.teacher = teacher
+        self.heatmap_weight = heatmap_weight
+        self.feature_weight = feature_weight
+
+    def before_train(self, runner: Runner) -> None:
+        student, dataset = bare_model(runner), runner.train_dataloader.dataset
+        model, device = model_for("pose", self.teacher), next(student.parameters()).device
+        assert isinstance(model.card, PoseCard)
+        self.card = model.card
+        names = keypoint_names(dataset)
+        if not (shared := [name for name in names if name in self.card.keypoints]):
+            theirs = first_few(list(self.card.keypoints))
+            raise UserError(f"{self.teacher}: has none of the keypoints {first_few(names)}, but {theirs}")
+        self.ours = torch.tensor([names.index(name) for name in shared], device=device)
+        self.theirs = torch.tensor([self.card.keypoints.index(name) for name in shared], device=device)
+        self.mean, self.std = (
+            torch.tensor(values, device=device)[:, None, None] for values in (self.card.mean, self.card.std)
+        )
+        self.teach = opened_teacher(model, device)
+        self.translation = Translation(
+            self.card, pose_card(runner.cfg, dataset.metainfo), float(student.head.decoder.sigma)
+        )
+        self.tap = FeatureTap(student.backbone)
+        self.handles = [
+            self.tap.handle,
+            student.head.final_layer.register_forward_hook(self._keep_heatmaps),
+            student.register_forward_hook(self._add_losses, with_kwargs=True),
+        ]
+        features = self.teach(torch.zeros(1, *self.card.input_shape, device=device))[1]
+        width, height = self.card.input_size
+        tell(
+            f"Teacher: {self.teacher}, at {height}x{width}, for {len(shared)} of {len(names)} keypoints, "
+            f"with features at {len(features)} resolutions"
+        )
+
+    def after_train(self, runner: Runner) -> None:
+        for handle in self.handles:
+            handle.remove()
+
+    def _keep_heatmaps(self, _: nn.Module, inputs: Any, heatmaps: Tensor) -> None:
+        self.heatmaps = heatmaps
+
+    def _feature_loss(self, features: list[Tensor]) -> Tensor | None:
+        """Each of the student's maps is matched with the teacher's of the same rank, counted from the coarsest."""
+        shares = []
+        for ours, theirs in zip(self.tap.features[::-1], features[::-1], strict=False):
+            if ours[:, 0].numel() >= _FEWEST_PLACES * ours.shape[1]:
+                shares.append(
+                    unexplained_share(ours, self.translation.resampled(theirs, ours.shape[2:], averaged=True))
+                )
+        return torch.stack(shares).mean() if shares else None
+
+    def _add_losses(self, _: nn.Module, args: tuple, kwargs: dict, losses: Any) -> Any:
+        if kwargs.get("mode") != "loss":
+            return losses
+        crops = torch.stack([sample.teacher_crop for sample in kwargs["data_samples"]]).permute(0, 3, 1, 2)
+        with torch.no_grad():
+            output, features = self.teach(
+                ((crops.flip(1) if self.card.channel_order == "rgb" else crops) - self.mean) / self.std
+            )
+        with torch.autocast(crops.device.type, enabled=False):
+            targets = self.translation.heatmaps(output[:, self.theirs], self.heatmaps.shape[2:])
+            losses["loss_teacher"] = (
+                self.heatmap_weight * (self.heatmaps[:, self.ours].float() - targets).square().mean()
+            )
+            if self.feature_weight and (unexplained := self._feature_loss(features)) is not None:
+                losses["loss_features"] = self.feature_weight * unexplained
+        return losses

@@ -1,0 +1,96 @@
+"""Any model that `mmgp pose` can run, as a function from crops to its output and its features."""
+
+from collections.abc import Callable
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from mmgp.hooks.weights import load_strictly
+from mmgp.models.cards import PoseCard
+from mmgp.models.model_file import Model
+from mmgp.models.onnx_file import parsed_graph
+from mmgp.pose.backbone import ACWHRNet
+from mmgp.runtime.runtimes import naming_failures
+
+# From a normalised batch to the network's output, and its last features at each resolution, the finest first.
+Teach = Callable[[Tensor], tuple[Tensor, list[Tensor]]]
+
+_FEWEST_CHANNELS = 16
+
+
+class FeatureTap:
+    """Keeps a backbone's last features at each resolution: those of its head's steps, or else its own output."""
+
+    def __init__(self, backbone: nn.Module) -> None:
+        self.features: list[Tensor] = []
+        self.handle = getattr(backbone, "head_layer", backbone).register_forward_hook(self._keep)
+
+    def _keep(self, _: nn.Module, inputs: object, outputs: object) -> None:
+        maps = outputs if isinstance(outputs, list | tuple) else [outputs]
+        self.features = sorted((x for x in maps if torch.is_tensor(x) and x.ndim == 4), key=lambda x: -x.shape[3])
+
+
+def _in_pytorch(model: Model, device: torch.device) -> Teach:
+    assert isinstance(model.card, PoseCard)
+    assert model.card.architecture
+    with torch.random.fork_rng(devices=[]):
+        backbone = ACWHRNet(**model.card.architecture.model_dump())
+        head = nn.ModuleDict({"final_layer": nn.Conv2d(40, len(model.card.keypoints), 1)})
+    network = nn.ModuleDict({"backbone": backbone, "head": head})
+    load_strictly(network, {name: torch.tensor(array) for name, array in model.tensors.items()}, model.source)
+    network.to(device).eval().requires_grad_(False)
+    tap = FeatureTap(backbone)
+    return lambda batch: (head["final_layer"](backbone(batch)[0]), tap.features)
+
+
+def _last_activations(graph: onnx.ModelProto, card: PoseCard) -> list[str]:
+    """For each size of feature map in the graph's second half, the last activation that is wide enough."""
+    fixed = onnx.ModelProto()
+    fixed.CopyFrom(graph)
+    for side, size in zip(fixed.graph.input[0].type.tensor_type.shape.dim, (1, *card.input_shape), strict=True):
+        side.dim_value = size
+    inferred = onnx.shape_inference.infer_shapes(fixed, data_prop=True).graph.value_info
+    shapes = {value.name: [side.dim_value for side in value.type.tensor_type.shape.dim] for value in inferred}
+    by_width = {}
+    for node in graph.graph.node[len(graph.graph.node) // 2 :]:
+        shape = shapes.get(node.output[0], [])
+        is_map = len(shape) == 4 and shape[1] >= _FEWEST_CHANNELS and shape[3] > 1
+        if (
+            node.op_type in ("Relu", "HardSwish", "Mul")
+            and is_map
+            and shape[2] * card.input_size[0] == shape[3] * card.input_size[1]
+        ):
+            by_width[shape[3]] = node.output[0]
+    return [by_width[width] for width in sorted(by_width, reverse=True)]
+
+
+def _on_onnxruntime(model: Model, device: torch.device) -> Teach:
+    import onnxruntime
+
+    assert isinstance(model.card, PoseCard)
+    graph = parsed_graph(model.graph or b"", model.source)
+    ends = len(graph.graph.output)
+    graph.graph.output.extend(onnx.ValueInfoProto(name=name) for name in _last_activations(graph, model.card))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    wanted = [("CUDAExecutionProvider", {"device_id": device.index or 0})] * (device.type == "cuda")
+    providers = [one for one in wanted if one[0] in onnxruntime.get_available_providers()]
+    with naming_failures("ONNX Runtime"):
+        session = onnxruntime.InferenceSession(graph.SerializeToString(), options, [*providers, "CPUExecutionProvider"])
+    entry = session.get_inputs()[0]
+
+    def teach(batch: Tensor) -> tuple[Tensor, list[Tensor]]:
+        crops = batch.contiguous().cpu().numpy()
+        parts = [crops] if providers and entry.shape[0] != 1 else crops[:, None]  # one by one, they stay in the cache
+        answers = zip(*(session.run(None, {entry.name: part}) for part in parts), strict=True)
+        outputs = [torch.from_numpy(np.concatenate(own)).to(device) for own in answers]
+        return torch.cat(outputs[:ends], dim=-1), outputs[ends:]
+
+    return teach
+
+
+def opened_teacher(model: Model, device: torch.device) -> Teach:
+    return _on_onnxruntime(model, device) if model.graph else _in_pytorch(model, device)

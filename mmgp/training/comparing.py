@@ -1,0 +1,135 @@
+"""`mmgp compare`: runs side by side, with those that differ only in their seed pooled."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from mmgp.errors import UserError
+from mmgp.files.reading import read_json, validated
+from mmgp.files.writing import replacing
+from mmgp.hooks.curves import read_history
+from mmgp.training.run_record import FILE_NAME, RunRecord
+
+_MAIN_SCORES = ("AP", "PCK", "top1", "top1_acc")
+_FURTHER_SCORES = ("AP .5", "PCK", "mean1")
+
+
+class Run(NamedTuple):
+    folder: Path
+    record: RunRecord
+    history: list[dict[str, float]]  # of the epochs that were validated
+
+    @property
+    def last(self) -> dict[str, float]:
+        return self.history[-1]
+
+    def key_of(self, score: str) -> str | None:
+        return next((key for key in self.last if key.startswith("val/") and key.rpartition("/")[2] == score), None)
+
+    @property
+    def main_key(self) -> str:
+        keys = [*filter(None, map(self.key_of, _MAIN_SCORES)), *(key for key in self.last if key.startswith("val/"))]
+        return keys[0]
+
+
+def read_run(folder: Path) -> Run:
+    if not (folder / FILE_NAME).is_file():
+        raise UserError(f"{folder}: has no {FILE_NAME}. `mmgp train` writes one, also with --resume on a finished run")
+    record = validated(RunRecord, read_json(folder / FILE_NAME), str(folder / FILE_NAME))
+    history = [row for row in read_history(folder) if any(key.startswith("val/") for key in row)]
+    if not history or record.val is None:
+        raise UserError(f"{folder}: has no val scores yet")
+    return Run(folder, record, history)
+
+
+def pooled(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """By a name for each group. A run that is unfinished stays apart, and so does a second one of the same seed."""
+    groups: dict[tuple, list[Run]] = defaultdict(list)
+    seen = Counter[tuple]()
+    for run in runs:
+        record = run.record
+        key = (
+            record.recipe,
+            record.train.digest,
+            record.val and record.val.digest,
+            record.protocol,
+            record.epochs,
+            run.last["epoch"],
+        )
+        groups[(*key, seen[(*key, record.seed)])].append(run)
+        seen[(*key, record.seed)] += 1
+    configs = Counter(own[0].record.config for own in groups.values())
+    folders = Counter(run.folder.name for run in runs)
+
+    def name(run: Run) -> str:
+        folder = run.folder.name if folders[run.folder.name] == 1 else str(run.folder)
+        return run.record.config if configs[run.record.config] == 1 else f"{run.record.config} ({folder})"
+
+    return {name(own[0]): own for own in groups.values()}
+
+
+def _mean(runs: Sequence[Run], key: str | None) -> float | None:
+    values = [run.last[key] for run in runs if key in run.last]
+    return float(np.mean(values)) if len(values) == len(runs) else None
+
+
+def table(groups: dict[str, list[Run]]) -> tuple[list[dict[str, Any]], list[str]]:
+    """One row a group, and a line on each dataset, which the rows name by a letter."""
+    letters: dict[tuple, str] = {}
+    rows, notes = [], []
+    for name, runs in groups.items():
+        first, record, main = runs[0], runs[0].record, runs[0].main_key
+        assert record.val
+        if (data := (record.train.digest, record.val.digest)) not in letters:
+            letters[data] = chr(ord("A") + len(letters))
+            notes.append(
+                f"Data {letters[data]}: trained on {record.train.samples} samples of {record.train.source}; "
+                f"scored on {record.val.samples} of {record.val.source}."
+            )
+        done = int(first.last["epoch"])
+        row = {
+            "run": name,
+            "data": letters[data],
+            "protocol": record.protocol,
+            "teacher": record.teacher,
+            "epochs": done if done >= record.epochs else f"{done} of {record.epochs}",
+            "parameters": record.params,
+            "M MACs": record.macs and round(record.macs / 1e6, 1),
+            "seeds": len(runs),
+            "score": main.rpartition("/")[2],
+            "mean": _mean(runs, main),
+            "sd": float(np.std([run.last[main] for run in runs], ddof=1)) if len(runs) > 1 else None,
+            "low": _mean(runs, f"{main}_low"),
+            "high": _mean(runs, f"{main}_high"),
+        }
+        rows.append(row | {score: _mean(runs, first.key_of(score)) for score in _FURTHER_SCORES})
+    shown = [column for column in rows[0] if any(row[column] is not None for row in rows)]
+    notes.append(
+        "Scores are of the last val epoch. sd is over seeds; low and high are a 95% interval over val samples."
+    )
+    return [{column: row[column] for column in shown} for row in rows], notes
+
+
+def plot(groups: dict[str, list[Run]], rows: list[dict[str, Any]], path: Path) -> None:
+    """One panel for each kind of score on each dataset, with a band from the worst seed to the best."""
+    panels = list(dict.fromkeys((row["score"], row["data"], row["protocol"]) for row in rows))
+    figure = Figure(figsize=(6 * len(panels), 4.5), layout="constrained")
+    axes = dict(zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True))
+    for row, runs in zip(rows, groups.values(), strict=True):
+        own, key = axes[row["score"], row["data"], row["protocol"]], runs[0].main_key
+        curves = [{entry["epoch"]: entry[key] for entry in run.history if key in entry} for run in runs]
+        epochs = sorted(set.intersection(*map(set, curves)))
+        values = np.array([[curve[epoch] for epoch in epochs] for curve in curves])
+        (line,) = own.plot(epochs, values.mean(0), ".-", label=f" {row['run']}".replace("$", r"\$"))
+        own.fill_between(epochs, values.min(0), values.max(0), color=line.get_color(), alpha=0.2)
+        if row.get("low") is not None:
+            own.vlines(epochs[-1], row["low"], row["high"], color=line.get_color())
+        own.set(xlabel="epoch", ylabel=f"val {row['score']}", title=f"Data {row['data']}: {row['protocol']}")
+        own.grid(alpha=0.3, visible=True)
+        own.legend()
+    with replacing(path) as partial:
+        figure.savefig(partial, format=path.suffix[1:])

@@ -1,0 +1,105 @@
+"""run.json: what `mmgp compare` needs to know of a run beside its history."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+from mmengine.runner import Runner
+from pydantic import BaseModel
+
+from mmgp.files.writing import write_json
+from mmgp.tasks.reports import report_of
+from mmgp.tasks.settings import leaves
+from mmgp.tasks.task import samples_of, task_of
+from mmgp.training.complexity import count
+
+FILE_NAME = "run.json"
+_RECIPE = (
+    "model", "optim_wrapper", "param_scheduler", "custom_hooks", "train_dataloader", "init_from", "teacher",
+    "teacher_weights", "unlabelled", "auto_scale_lr",
+)  # fmt: skip
+# These say where the data is, or how fast it comes. What it holds has a digest of its own.
+_NOT_RECIPE = ("num_workers", "persistent_workers", "pin_memory", "data_root", "held_out", "unread")
+_LABELS = ("label", "span", "keypoints", "keypoints_visible", "bbox")
+
+
+class Data(BaseModel):
+    source: str
+    samples: int
+    digest: str
+
+
+class RunRecord(BaseModel):
+    """Runs may be pooled only if all of this but the seed is equal."""
+
+    version: int = 1
+    config: str
+    recipe: str  # a digest of the settings
+    seed: int
+    epochs: int
+    teacher: str | None
+    train: Data
+    val: Data | None
+    protocol: str
+    params: int | None
+    macs: int | None
+
+
+def _digest(value: Any) -> str:
+    text = json.dumps(
+        value, sort_keys=True, default=lambda other: other.tolist() if hasattr(other, "tolist") else str(other)
+    )
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items() if key not in _NOT_RECIPE}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _data(dataset: Any) -> Data:
+    """By each sample's file name, file size and labels, so that it may lie in another folder."""
+    digest = hashlib.sha256()
+    for sample in (sample for leaf in leaves(dataset) for sample in samples_of(leaf)):
+        path = str(sample.get("img_path") or sample.get("filename") or sample.get("frame_dir"))
+        size = os.path.getsize(path) if os.path.isfile(path) else 0
+        digest.update(_digest([os.path.basename(path), size, *(sample.get(key) for key in _LABELS)]).encode())
+    source = ", ".join(report_of(leaf).source for leaf in leaves(dataset))
+    return Data(source=source, samples=len(dataset), digest=digest.hexdigest()[:16])
+
+
+def _size(cfg: Config) -> dict[str, Any]:
+    try:
+        counted = count(cfg)
+    except Exception:  # a user's network need not run without values, and that must not stop its training
+        return {"params": None, "macs": None}
+    return {name: counted[name] for name in ("params", "macs")}
+
+
+@HOOKS.register_module()
+class RunRecordHook(Hook):
+    """Our tools add it to every run."""
+
+    @master_only
+    def before_train(self, runner: Runner) -> None:
+        cfg, has_val = runner.cfg, runner._val_loop is not None
+        recipe = [_plain({key: cfg.get(key) for key in _RECIPE}), _plain(cfg.get("val_evaluator")), runner.world_size]
+        record = RunRecord(
+            config=Path(cfg.filename or "config").stem,
+            recipe=_digest(recipe),
+            seed=runner.seed,
+            epochs=runner.max_epochs,
+            teacher=Path(cfg.teacher).name if cfg.get("teacher") else None,
+            train=_data(runner.train_dataloader.dataset),
+            val=_data(runner.val_dataloader.dataset) if has_val else None,
+            protocol=task_of(cfg).protocol(cfg),
+            **_size(cfg),
+        )
+        write_json(Path(runner.work_dir, FILE_NAME), record.model_dump())

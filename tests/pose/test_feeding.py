@@ -1,0 +1,91 @@
+"""The quick pipeline against the stock one, and what a training step asks of a GPU, on the meta device."""
+
+import copy
+import pickle
+from collections import Counter
+
+import pytest
+import torch
+from mmengine.dataset import pseudo_collate
+from mmengine.optim import OptimWrapper
+from mmengine.registry import DATASETS, MODELS, DefaultScope
+from support import POSE
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from mmgp.hooks.tuning import compile_backbone
+from mmgp.pose import ACWHRNet
+from mmgp.tasks.batches import stacked_collate
+from mmgp.tasks.seeding import seed_augmentation
+from mmgp.tasks.settings import type_name
+from mmgp.training.configs import load_config
+
+
+@pytest.fixture
+def cfg(figures):
+    cfg = load_config(POSE, figures, {"input_size": (64, 64)})
+    with DefaultScope.overwrite_default_scope("mmpose"):
+        yield cfg
+
+
+def samples(settings):
+    dataset = DATASETS.build(settings)
+    seed_augmentation(0)
+    return [dataset[index] for index in range(len(dataset))]
+
+
+def test_a_stacked_batch_has_the_stock_samples(cfg):
+    stock = copy.deepcopy(cfg.train_dataloader.dataset)
+    stock.pipeline = [{**step, "type": type_name(step).replace("Checked", "")} for step in stock.pipeline]
+    assert not any(step["type"].startswith("Quick") for step in stock.pipeline)
+    prepare = MODELS.build(cfg.model.data_preprocessor)
+    expected = prepare(pseudo_collate(samples(stock)))
+    found = prepare(pickle.loads(pickle.dumps(stacked_collate(samples(cfg.train_dataloader.dataset)))))
+    torch.testing.assert_close(found["inputs"], expected["inputs"])
+    for ours, theirs in zip(found["data_samples"], expected["data_samples"], strict=True):
+        assert torch.equal(ours.gt_fields.heatmaps, theirs.gt_fields.heatmaps)
+        assert torch.equal(ours.gt_instance_labels.keypoint_weights, theirs.gt_instance_labels.keypoint_weights)
+        assert (ours.img_path, ours.flip) == (theirs.img_path, theirs.flip)
+
+
+class Traffic(TorchDispatchMode):
+    """A value that the host reads from the meta device raises by itself, since there is none."""
+
+    def __init__(self):
+        super().__init__()
+        self.copies = Counter()
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        if function is torch.ops.aten._to_copy.default and args[0].device != result.device:
+            self.copies["non-blocking" if kwargs.get("non_blocking") else "blocking"] += 1
+        return result
+
+
+@pytest.mark.slow
+def test_a_step_makes_three_copies_and_never_waits(cfg):
+    model = MODELS.build(cfg.model).to("meta")
+    optimizer = OptimWrapper(torch.optim.SGD(model.parameters(), lr=0.1))
+    batch = stacked_collate(samples(cfg.train_dataloader.dataset))
+    with Traffic() as traffic:
+        loss = model.train_step(batch, optimizer)["loss"]
+    assert (traffic.copies, loss.device.type) == ({"non-blocking": 3}, "meta")
+    with Traffic() as traffic:
+        model.data_preprocessor(pseudo_collate(samples(cfg.train_dataloader.dataset)))
+    assert traffic.copies.total() == 3 * 12
+
+
+@pytest.mark.slow
+def test_dynamo_captures_each_kind_of_part_once_and_without_a_break():
+    graphs = []
+
+    def counting(graph, _):
+        graphs.append(len(graph.graph.nodes))
+        return graph.forward
+
+    model = torch.nn.ModuleDict({"backbone": ACWHRNet()})
+    compile_backbone(model, backend=counting, fullgraph=True)
+    try:
+        assert model["backbone"](torch.randn(2, 3, 64, 64))[0].shape == (2, 40, 16, 16)
+    finally:
+        torch.compiler.reset()
+    assert len(graphs) == 12  # the stem, the head, three blocks, three fusions and four attentions
