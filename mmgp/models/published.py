@@ -52,7 +52,7 @@ PUBLISHED = {
     "rtmpose-m-hand": Published(
         "21 hand keypoints",
         f"{_SDK}/rtmpose-m_simcc-hand5_pt-aic-coco_210e-256x256-74fb594_20230320.zip",
-        "PCK@0.2 96.4", "Hand5, true boxes", 55, _MIXED, HAND_DETECTOR,
+        "AUC 83.9", "five hand datasets, true boxes", 55, _MIXED, HAND_DETECTOR,
     ),
     "rtmw-m": Published(
         "133 whole-body keypoints",
