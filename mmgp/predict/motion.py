@@ -27,6 +27,9 @@ class Gate(Protocol):
     def moving_since(self, seen: Any, tick: int) -> int | None:
         """The tick at which the motion that this new frame or sight shows began, or None if it shows none."""
 
+    def rest(self) -> None:
+        """A motion has ended, so its moves do not count towards the next."""
+
 
 def thumbnail(frame: Pixels) -> np.ndarray:
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
@@ -79,7 +82,6 @@ class FrameGate:
         if self._sudden.share(self._change) <= (self.spotting.cut_share or 1):
             return False
         self._change[:] = 0
-        self._moves.clear()
         return True
 
     def moving_since(self, seen: Pixels, tick: int) -> int | None:
@@ -89,6 +91,9 @@ class FrameGate:
         self._moves.append(tick)
         is_sustained = len(self._moves) == _ONSET_MOVES and tick - self._moves[0] < ONSET_TICKS
         return self._moves[0] if is_sustained else None
+
+    def rest(self) -> None:
+        self._moves.clear()
 
 
 class WristGate:
@@ -117,3 +122,6 @@ class WristGate:
         if wrist_travel(np.array(self._recent, SIGHT))[1][-1] <= self.level:
             return None
         return max(self._first_tick, tick - self._lag)
+
+    def rest(self) -> None:
+        """It counts no moves."""

@@ -150,6 +150,7 @@ class Timeline:
 
     def _become_still(self) -> list[Event]:
         state, self._state = self._state, None
+        self._gate.rest()
         if isinstance(state, _Sliding):
             return self._slide(state) + self._report_candidate(state)
         if isinstance(state, _Burst):
