@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import signal
 import sys
 import warnings
@@ -51,6 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.filterwarnings(
             "ignore", category=category, module=r"(mmengine|mmcv|mmpose|mmdet|mmaction|torch\.jit)\b"
         )
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may have letters that the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         parsed = _parse(sys.argv[1:] if arguments is None else arguments)
         return parsed.run(parsed) or 0

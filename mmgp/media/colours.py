@@ -11,13 +11,17 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from mmgp.arrays import Pixels
+from mmgp.errors import notify
 
+MAPS_HDR = int(av.__version__.partition(".")[0]) >= 18
 _PQ, _HLG, _BT709 = 16, 18, 1  # H.273's numbers
 
 
 @lru_cache(maxsize=8)
 def _tone_mapper(*process_thread_and_format: Any) -> VideoReformatter:
     """Kept between videos, since each new one computes its tables for two seconds."""
+    if not MAPS_HDR:
+        notify("This video is HDR, and will look dull: mapping it needs PyAV 18, and so Python 3.11 or later.")
     return VideoReformatter()
 
 

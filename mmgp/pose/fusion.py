@@ -69,7 +69,7 @@ class Fusion(nn.ModuleList):
         paths = self.get_submodule(str(target)).children()
         first, *terms = (path(x) for path, x in zip(paths, branches, strict=True))
         # From the smallest up, so that each size is upsampled once.
-        total = terms.pop()
-        while terms:
-            total = ops.add_upsampled(terms.pop(), total)
+        total = terms[-1]
+        for term in terms[:-1][::-1]:
+            total = ops.add_upsampled(term, total)
         return ops.add_upsampled(first, total, weight=2)

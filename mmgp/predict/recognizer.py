@@ -31,7 +31,6 @@ BACKGROUND_NAMES = ("no gesture", "doing other things", "background", "none", "n
 MAX_WINDOW_S = 60
 _LOWEST_RATE, _HIGHEST_RATE = 12.0, 30.0  # ticks a second
 _PERSON_PAUSE_S = 0.6
-_FRAME_MARGIN = 0.17  # in windows
 
 Ranking = list[tuple[str, float]]
 
@@ -170,10 +169,7 @@ class GestureRecognizer:
             return PeopleSpotter(
                 card, rules(_HIGHEST_RATE, _PERSON_PAUSE_S, _PERSON_PAUSE_S), self._event_scores, lambda: self.finder
             )
-        margin = _FRAME_MARGIN * self.window if card.spotting.cut_share else 0  # which must not reach across a cut
-        return FrameSpotter(
-            card, rules(tick_rate(card.clip_frames, self.window), margin), self._event_scores, self.motion
-        )
+        return FrameSpotter(card, rules(tick_rate(card.clip_frames, self.window)), self._event_scores, self.motion)
 
     def events_in(
         self, frames: Iterable[Frame], live: bool = False, on_moment: Callable[[Moment], None] | None = None

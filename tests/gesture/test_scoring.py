@@ -75,4 +75,9 @@ def test_a_score_names_its_split_and_a_second_test_gives_the_same(clips, gesture
     assert read_json("a.json") == read_json("b.json")
     assert [read_json(f"{name}.json")["split"] for name in "ac"] == ["val", "train"]
     written = {path.name: len(path.read_text().splitlines()) for path in Path("work_dirs").rglob("*.csv")}
-    assert written == {"val_predictions.csv": 8, "train_predictions.csv": 16}
+    assert written == {
+        "val_predictions.csv": 8,
+        "train_predictions.csv": 16,
+        "val_errors.csv": 9,
+        "train_errors.csv": 17,
+    }

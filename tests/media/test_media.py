@@ -12,6 +12,7 @@ from PIL import Image
 
 from mmgp.errors import UserError
 from mmgp.media.clips import in_frame_order, read_clip
+from mmgp.media.colours import MAPS_HDR
 from mmgp.media.images import image_size, read_image
 from mmgp.media.video import Video
 from mmgp.media.video_writer import VideoWriter
@@ -172,7 +173,8 @@ def test_bt709_colours():
 
 
 @pytest.mark.parametrize(("transfer", "white"), [(16, 0.58), (18, 0.75)], ids=["PQ", "HLG"])
-def test_hdr_reference_white_becomes_white(transfer, white):
+def test_hdr_reference_white_becomes_white(transfer, white, capsys):
     """The signal levels of reference white are those of ITU-R BT.2408."""
     grey = np.full((32, 32, 3), round(255 * white), np.uint8)
-    assert encode(grey, "yuv420p10le", color_trc=transfer, color_primaries=9).mean() > 225
+    shown = encode(grey, "yuv420p10le", color_trc=transfer, color_primaries=9)
+    assert shown.mean() > 225 if MAPS_HDR else "will look dull" in capsys.readouterr().err

@@ -9,6 +9,7 @@ from mmgp.errors import UserError
 from mmgp.hooks.weights import take_what_fits
 from mmgp.pose import ACWHRNet
 from mmgp.pose.backbone import ACWModule
+from mmgp.pose.block import ACWBlock
 from mmgp.training.configs import load_config
 
 
@@ -61,7 +62,8 @@ def test_every_parameter_learns_and_checkpointing_changes_nothing():
 def test_the_gpu_path_is_one_graph_with_the_same_result():
     torch.manual_seed(0)
     x = [torch.randn(2, 40 << branch, 16 >> branch, 8 >> branch) for branch in range(3)]
-    network = randomise_norms(ACWModule((40, 80, 160), acm=True, groups=(1, 2, 4), ca=True, norm_cfg={"type": "BN"}), x)
+    block = {"type": ACWBlock, "acm": True, "groups": (1, 2, 4)}
+    network = randomise_norms(ACWModule((40, 80, 160), block=block, ca=True, norm_cfg={"type": "BN"}), x)
     with torch.no_grad():
         assert (
             relative_error(torch.compile(network.forward, backend="eager", fullgraph=True)(x)[0], network(x)[0]) < 1e-4

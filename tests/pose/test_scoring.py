@@ -17,7 +17,7 @@ VAL = "annotations/person_keypoints_val2017.json"
 
 
 def score(metric, dataset, noise):
-    metric.dataset, metric.dataset_meta = dataset, dataset.metainfo
+    metric.datasets, metric.dataset_meta = [dataset], dataset.metainfo
     for sample in map(dataset.get_data_info, range(len(dataset))):
         rng = np.random.default_rng(int(sample["keypoints"].sum()))
         points = sample["keypoints"] + rng.normal(0, noise, (1, 17, 2))
@@ -39,7 +39,9 @@ def test_real_scores_equal_the_stock_metrics(real_data):
         "test_mode": True,
     }
     ours = score(SubsetCocoMetric(), CocoKeypointsDataset(skeleton="coco", **where), noise=5)
-    assert ours == pytest.approx(score(CocoMetric(str(real_data / "coco" / VAL)), CocoDataset(**where), noise=5))
+    stock = score(CocoMetric(str(real_data / "coco" / VAL)), CocoDataset(**where), noise=5)
+    assert {name: ours[name] for name in stock} == pytest.approx(stock)
+    assert ours["coco/AP"] - 0.05 < ours["coco/AP_low"] < ours["coco/AP"] < ours["coco/AP_high"]
     assert 0.2 < ours["coco/AP"] < 0.9
 
 
@@ -73,7 +75,8 @@ def test_each_score_names_its_boxes_and_flip(figures, pose_checkpoint, boxes):
         )
         == 0
     )
-    assert {name.rpartition("/")[0] for name in read_json("a.json")} == {"", "gt_boxes/flip", "gt_boxes/flip/coco"}
+    prefixes = {"", "gt_boxes/flip", "gt_boxes/flip/coco", "gt_boxes/flip/PCK"}
+    assert {name.rpartition("/")[0] for name in read_json("a.json")} == prefixes
     assert read_json("a.json")["split"] == "val"
     assert len(list(Path("drawn").iterdir())) == 7
     options = small_pose(figures, "run", "model.test_cfg.flip_test=False")
