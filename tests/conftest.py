@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +13,7 @@ settings.load_profile("quick")
 
 
 def pytest_collection_modifyitems(items):
+    gc.freeze()  # MMEngine collects garbage for each dataset, and would go through all that was imported
     for item in items:
         if {"pose_checkpoint", "gesture_checkpoint"} & set(item.fixturenames):
             item.add_marker("slow")

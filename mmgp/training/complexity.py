@@ -67,9 +67,11 @@ class _MacCounter(TorchFunctionMode):
 
 def macs_by_stage(model: nn.Module, run: Callable[[nn.Module, Tensor], object], shape: tuple[int, ...]) -> Counter[str]:
     """`run` takes the model through one batch. MMEngine's counter gives zero for an LSTM."""
-    shapes_only = copy.deepcopy(model).to("meta")
-    with torch.no_grad(), _MacCounter(shapes_only) as counter:
-        run(shapes_only, torch.empty(1, *shape, device="meta"))
+    # Either way our fused kernels, which no counter sees, stay out. A picture is quicker with values, a clip without.
+    batch = torch.zeros(1, *shape, dtype=torch.float64, device="cpu" if len(shape) == 3 else "meta")
+    twin = copy.deepcopy(model).to(batch)
+    with torch.no_grad(), _MacCounter(twin) as counter:
+        run(twin, batch)
     return counter.macs
 
 

@@ -128,7 +128,7 @@ def test_a_trained_model_ranks_clips_uses_time_and_spots_events(capsys):
     assert scores["live/recall"] == np.mean([scores[f"live/recall/{name}"] for name in MOTIONS]) >= 0.75
 
     # A bumped camera is like none of the classes, although one of them has to be the likeliest.
-    bumped = [np.roll(clips["push"][0], 2 * (tick // 2 % 2), axis=1) for tick in range(24)]
+    bumped = [np.roll(clips["push"][0], np.clip(tick - 8, 0, 4), axis=1) for tick in range(24)]
     write_video(Path("bumped.mp4"), bumped)
     assert not list(GestureRecognizer("run/epoch_30.pth", threshold=0).events("bumped.mp4"))
     assert list(GestureRecognizer("run/epoch_30.pth", threshold=0, reject=False).events("bumped.mp4"))

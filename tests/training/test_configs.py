@@ -29,7 +29,7 @@ def test_every_pose_config_is_consistent_and_exportable(name):
     card = pose_card(cfg, configured_metainfo(cfg))
     assert f"_{card.input_size[1]}x{card.input_size[0]}" in name
     assert f"hrnet{card.architecture.depth}" in name
-    assert card.architecture.acm == ("lite" not in name and not name.endswith(("all_off", "csc_only", "ca_only")))
+    assert card.architecture.acm == ("litehrnet" not in name and not name.endswith(("all_off", "csc_only", "ca_only")))
 
 
 @pytest.mark.parametrize("name", PAPER)

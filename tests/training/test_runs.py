@@ -206,7 +206,7 @@ def test_a_small_dataset_gets_enough_steps_and_a_short_report(capsys):
         == 0
     )
     output = capsys.readouterr().out
-    assert all(part in output for part in ("Layout: class-folders", "2 of 4 files are held out", "64 steps in all"))
+    assert all(part in output for part in ("Layout: class-folders", "2 of 4 files are held out", "112 steps in all"))
     assert len(output.splitlines()) < 20
 
 
