@@ -1,4 +1,4 @@
-# What we have measured to help in short runs, at full size. Give it a --teacher too.
+# Muon for the dense convolutions. Give it a --teacher too.
 _base_ = "acw_hrnet18_coco_256x192_udp.py"
 
 optim_wrapper = dict(optimizer=dict(type="MuonAdamW"))

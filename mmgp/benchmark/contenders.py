@@ -9,7 +9,7 @@ from mmgp.benchmark.peers import peer_config
 from mmgp.benchmark.preparing import settled
 from mmgp.export.pytorch import model_of, untrained_module
 from mmgp.hooks.weights import built_on_cpu
-from mmgp.models.cards import GestureArchitecture, GestureCard, PoseCard
+from mmgp.models.cards import GestureArchitecture, GestureCard, PoseArchitecture, PoseCard
 from mmgp.models.model_file import Model
 from mmgp.runtime.runtimes import onnx_graph
 from mmgp.tasks.tracing import joined_outputs, traced_graph
@@ -69,8 +69,14 @@ def pose_contenders() -> list[Contender]:
     from mmgp.pose.description import configured_metainfo, pose_card
 
     cfg = load_config("acw_hrnet18_coco_256x192")
-    ours = _ours("ACW-HRNet-18", pose_card(cfg, configured_metainfo(cfg)))
-    return [ours, _peer("Lite-HRNet-18", _POSE_SHAPE), _peer("RTMPose-t", _POSE_SHAPE)]
+    card = pose_card(cfg, configured_metainfo(cfg))
+    lite = card.model_copy(update={"architecture": PoseArchitecture(acm=False, csc=False, ca=False)})
+    return [
+        _ours("ACW-HRNet-18", card),
+        _ours("Lite-HRNet-18, our export", lite),
+        _peer("Lite-HRNet-18", _POSE_SHAPE),
+        _peer("RTMPose-t", _POSE_SHAPE),
+    ]
 
 
 def gesture_contenders() -> list[Contender]:

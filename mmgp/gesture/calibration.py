@@ -14,13 +14,14 @@ from mmgp.codecs.sampling import spread_frames
 from mmgp.codecs.sights import wrist_travel
 from mmgp.gesture.data.dataset import GestureDataset
 from mmgp.models.cards import Spotting
-from mmgp.predict.motion import MOVING_SHARE, SuddenChanges, brightness, changes, thumbnail
+from mmgp.predict.motion import MOVING_SHARE, SuddenChanges, brightness, changes, sweep, thumbnail
 from mmgp.predict.recognizer import is_background, tick_rate
 from mmgp.tasks.task import samples_of
 
 _MEASURED_CLIPS = 200
 _SLIGHT = 0.2  # the quantile of a class's clips that the gate is set for
 _DOUBTFUL = 0.03  # the quantile of the right answers in training that the rejection is set by
+_NUDGE = 5  # times less than the slightest class: at half the size, that still sweeps a quarter
 _FEWEST_ANSWERS = 20
 
 ClipsByClass = list[list[np.ndarray]]
@@ -74,6 +75,7 @@ def frame_fields(clips: ClipsByClass, window: float, frames: int) -> dict[str, A
     sudden = np.quantile([_most_sudden(clip) for own in by_tick for clip in own], 0.98)
     spotting = Spotting(
         motion_level=float(np.clip(strength / 2, 2, Spotting().motion_level)),
+        least_sweep=round(_of_slightest_class([sweep(rows["image"]) for rows in own] for own in clips) / _NUDGE, 5),
         cut_share=round(float(np.clip(1.2 * sudden, 0.08, 1)), 3),
         brightness=float(np.median([brightness(thumbnail(rows["image"][len(rows) // 2])) for rows in every])),
         longest_burst=_longest_burst([np.ptp(rows["time"]) for rows in every], window),

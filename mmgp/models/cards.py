@@ -130,6 +130,7 @@ class Spotting(_Frozen):
     motion_level: PositiveFloat = 16  # the least change that is a move: in grey levels, or in shoulder widths
     brightness: PositiveFloat | None = None  # the grey level of the clips' bright parts
     cut_share: Annotated[float, Field(gt=0, le=1)] | None = None  # of a frame: a larger sudden change is a cut
+    least_sweep: Annotated[float, Field(ge=0)] = 0  # of a frame: a movement that passes over less is a nudge
     longest_burst: Annotated[float, Field(ge=1, le=4)] = 1.6  # in windows: motion that can still be one gesture
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5  # the lowest probability of an event
     least_familiarity: float | None = None  # the lowest logarithm of the sum of the logits' exponentials

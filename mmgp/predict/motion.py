@@ -1,12 +1,14 @@
 """Whether something moves: in a stream of frames, or on one person."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import cv2
 import numpy as np
 
 from mmgp.arrays import Pixels
+from mmgp.codecs.sampling import spread_frames
 from mmgp.codecs.sights import MOVE_S, SHOULDERS, SIGHT, wrist_travel
 from mmgp.models.cards import Spotting
 
@@ -44,6 +46,13 @@ def changes(small: np.ndarray, before: np.ndarray) -> np.ndarray:
     """Each pixel's, in grey levels. What all pixels share is the camera's exposure."""
     change = small - before
     return np.abs(change - np.median(change))
+
+
+def sweep(frames: Sequence[Pixels] | Pixels) -> float:
+    """How much of the picture a movement passes over: the mean range of each pixel, as a share of the brightness."""
+    small = np.stack([thumbnail(frames[index]) for index in spread_frames(len(frames), min(len(frames), 16))])
+    ranges = np.ptp(small, axis=0)
+    return float((ranges - np.quantile(ranges, 0.1)).clip(0).mean()) / brightness(small)  # without the noise
 
 
 class SuddenChanges:

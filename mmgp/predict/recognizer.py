@@ -19,7 +19,7 @@ from mmgp.media.clips import FRAME_FOLDER_FPS, read_clip
 from mmgp.media.images import resize_frame
 from mmgp.models.cards import GestureCard
 from mmgp.predict.live import Frame
-from mmgp.predict.motion import MOVING_SHARE
+from mmgp.predict.motion import MOVING_SHARE, sweep
 from mmgp.predict.people import PeopleFinder, expected_model
 from mmgp.predict.sources import as_rgb, clip_frames, inputs_of
 from mmgp.predict.spotters import FrameSpotter, Moment, PeopleSpotter, Spotter
@@ -127,6 +127,8 @@ class GestureRecognizer:
         return np.exp(logits - familiarity), familiarity
 
     def _event_scores(self, seen: Any) -> np.ndarray:
+        if self.reject and not self.card.person and sweep(seen) < self.card.spotting.least_sweep:
+            return np.zeros(len(self.card.classes))
         (probabilities, familiarity), least = self._scores(seen), self.card.spotting.least_familiarity
         return probabilities * (not self.reject or least is None or familiarity >= least)
 

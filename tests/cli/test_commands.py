@@ -46,6 +46,8 @@ def test_benchmark_pose(capsys):
     assert [(row["model"], row["runtime"]) for row in rows] == [
         ("ACW-HRNet-18", "engine"),
         ("ACW-HRNet-18", "onnxruntime"),
+        ("Lite-HRNet-18, our export", "engine"),
+        ("Lite-HRNet-18, our export", "onnxruntime"),
         ("Lite-HRNet-18", "onnxruntime"),
         ("RTMPose-t", "onnxruntime"),
     ]

@@ -127,11 +127,13 @@ def test_a_trained_model_ranks_clips_uses_time_and_spots_events(capsys):
     scores = read_json("scores.json")
     assert scores["live/recall"] == np.mean([scores[f"live/recall/{name}"] for name in MOTIONS]) >= 0.75
 
-    # A bumped camera is like none of the classes, although one of them has to be the likeliest.
-    bumped = [np.roll(clips["push"][0], np.clip(tick - 8, 0, 4), axis=1) for tick in range(24)]
-    write_video(Path("bumped.mp4"), bumped)
-    assert not list(GestureRecognizer("run/epoch_30.pth", threshold=0).events("bumped.mp4"))
-    assert list(GestureRecognizer("run/epoch_30.pth", threshold=0, reject=False).events("bumped.mp4"))
+    # A nudge is like none of the classes, although one of them has to be the likeliest.
+    still = clips["swipe right"][12]
+    is_hand = still.min(2) > 170
+    nudged = [np.where(np.roll(is_hand, np.clip(tick - 8, 0, 3), axis=1)[..., None], 230, 60) for tick in range(24)]
+    write_video(Path("nudged.mp4"), [np.uint8(frame).repeat(3, axis=2) for frame in nudged])
+    assert not list(GestureRecognizer("run/epoch_30.pth", threshold=0).events("nudged.mp4"))
+    assert list(GestureRecognizer("run/epoch_30.pth", threshold=0, reject=False).events("nudged.mp4"))
     assert "is a gesture model" in refusal(capsys, "pose", "stream.mp4", "--model", "run/epoch_30.pth")
 
 
