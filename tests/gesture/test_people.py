@@ -123,7 +123,7 @@ def test_from_real_clips_to_two_people_side_by_side(real_data, capsys):
 
     small = "--cfg-options", "clip_shape=16,16,16", "least_steps_an_epoch=70", *NO_WORKERS
     assert run("train", PERSON, *data, *models, "--either-hand", "--epochs", 2, "--seed", 0, *small) == 0
-    assert "Extracting" not in capsys.readouterr().out
+    assert "Extracting" not in capsys.readouterr().err
     assert run("export", "run/epoch_2.pth", "-o", "model.mmgp") == 0
     assert run("test", PERSON, "model.mmgp", *data, "--out", "scores.json", "--cfg-options", *NO_WORKERS) == 0
     assert [read_json("scores.json")[name] for name in ("acc/top1", "live/recall/left", "live/recall/right")] == [

@@ -142,7 +142,7 @@ def test_a_student_resumes_exactly_and_its_checkpoint_holds_only_itself(figures,
     learning = "--teacher", "teacher.mmgp", "--unlabelled", "photos", "--unlabelled-boxes", "boxes.json"
     muon, train = "optim_wrapper.optimizer.type=MuonAdamW", ("train", POSE, "--seed", 0, "--epochs", 2)
     assert run(*train, *learning, *small_pose(figures, "whole", muon)) == 0
-    assert "Unlabelled: 1 people. 5 photos are left out" in capsys.readouterr().out
+    assert "Unlabelled: 1 people. 5 photos are left out" in capsys.readouterr().err
     assert run(*train, "--resume", "whole/epoch_1.pth", *small_pose(figures, "resumed", muon)) == 0
     whole, resumed = (load_from_local(f"{name}/epoch_2.pth") for name in ("whole", "resumed"))
     torch.testing.assert_close(resumed["state_dict"], whole["state_dict"], atol=0, rtol=0)

@@ -11,12 +11,11 @@ import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
-from mmgp.errors import UserError
+from mmgp.errors import UserError, notify
 from mmgp.files.writing import replacing
 from mmgp.media.clips import image_files
 from mmgp.models.downloads import cache_folder
 from mmgp.runtime.runtimes import usable_cores
-from mmgp.tasks.console import tell
 
 Extract = Callable[[str], Iterable[np.void]]  # from a video or a folder of frames to rows that have a `time`
 
@@ -61,7 +60,9 @@ def cached_rows(sources: Sequence[str], settings: str, extract: Extract, what: s
 
     if not free_cache_bytes():
         raise UserError(f"{cache_folder()}: cannot be written; set MMGP_CACHE to a folder for the extracted {what}")
-    tell(f"Extracting {what} from {len(missing)} files. This happens once; they are kept in {cache_folder() / 'clips'}")
+    notify(
+        f"Extracting {what} from {len(missing)} files. This happens once; they are kept in {cache_folder() / 'clips'}"
+    )
     pool = ThreadPoolExecutor(usable_cores())
     try:
         list(tqdm(pool.map(attempt, missing), total=len(missing), unit="file", disable=None, leave=False))

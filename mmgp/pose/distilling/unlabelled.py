@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from mmpose.registry import DATASETS
 
-from mmgp.errors import UserError
+from mmgp.errors import UserError, notify
 from mmgp.files.paths import content_twins
 from mmgp.pose.data.coco import SKELETON_KEYS, top_down_sample
 from mmgp.pose.data.inspection import pictures_of
 from mmgp.predict.given_boxes import GivenBoxes
 from mmgp.predict.sources import inputs_of
-from mmgp.tasks.console import tell
 from mmgp.tasks.settings import leaves
 
 _LOWEST_SCORE = 0.3  # of a detector's box
@@ -59,7 +58,7 @@ class WithUnlabelled:
         people, val = self.photos.people, pictures_of(leaves(DATASETS.build(scored))) if scored else {}
         twins = {ours for _, ours in content_twins(val, {path for path, _ in people})}
         self.photos.people = [(path, box) for path, box in people if path not in twins]
-        tell(f"Unlabelled: {len(self.photos.people)} people. {len(twins)} photos are left out, as val has them.")
+        notify(f"Unlabelled: {len(self.photos.people)} people. {len(twins)} photos are left out, as val has them.")
 
     def __len__(self) -> int:
         return len(self.dataset) + len(self.photos.people)
