@@ -16,7 +16,9 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     """(N, rows, columns), with all singular values near 1, by five steps of a Newton-Schulz iteration."""
     is_tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if is_tall else matrices
-    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-20)
+    # First by the largest value: the squares of a vanishing gradient are 0, and the iteration would then diverge.
+    x = x / x.abs().amax((1, 2), keepdim=True).clamp(min=1e-30)
+    x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1)
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)

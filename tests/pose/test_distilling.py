@@ -9,7 +9,7 @@ import torch
 from scipy.ndimage import center_of_mass
 from support import POSE, pose_card, random_model, randomise_norms, refusal, run, small_pose
 
-from mmgp.hooks.muon import MuonAdamW
+from mmgp.hooks.muon import MuonAdamW, orthogonalised
 from mmgp.models.model_file import Model, write_model_file
 from mmgp.pose import ACWHRNet
 from mmgp.pose.block import ACWBlock
@@ -151,3 +151,9 @@ def test_a_student_resumes_exactly_and_its_checkpoint_holds_only_itself(figures,
     ).tensors.keys()
     assert whole["message_hub"]["log_scalars"]["train/loss_features"].current() > 0
     assert "need a --teacher" in refusal(capsys, *train, *learning[2:], *small_pose(figures, "other"))
+
+
+@pytest.mark.parametrize("scale", [0, 1e-25, 1e-19, 1e20])
+def test_muons_step_is_bounded_whatever_the_gradients_size(scale):
+    steps = orthogonalised(torch.randn(2, 16, 64, generator=torch.Generator().manual_seed(0)) * scale)
+    assert torch.linalg.matrix_norm(steps, 2).max() < 1.3
