@@ -36,9 +36,10 @@ def run(arguments: argparse.Namespace) -> None:
     elif arguments.format == "csv":
         print(csv_text([list(rows[0]), *(list(row.values()) for row in rows)]), end="")
     else:
+        shown = rows
         if arguments.format == "markdown":
-            rows = [row | {"run": re.sub(r"([|*<\[`\\])", r"\\\1", row["run"])} for row in rows]
+            shown = [row | {"run": re.sub(r"([|*<\[`\\])", r"\\\1", row["run"])} for row in rows]
         formats = [".1f" if column == "M MACs" else ".3f" for column in rows[0]]
-        print(tabulate(rows, "keys", _TABLE_FORMATS[arguments.format], floatfmt=formats, disable_numparse=[0]))
-    comparing.plot(groups, comparing.table(groups)[0], plot)
+        print(tabulate(shown, "keys", _TABLE_FORMATS[arguments.format], floatfmt=formats, disable_numparse=[0]))
+    comparing.plot(groups, rows, plot)
     notify("\n".join([*notes, f"The plot is {plot}"]))

@@ -39,6 +39,11 @@ def _set_randomness(cfg: "Config", arguments: argparse.Namespace) -> None:
         cfg.randomness.seed = arguments.seed
 
 
+def _absolute_if_local(source: str) -> str:
+    """A published model's name or an address stays as it is."""
+    return os.path.abspath(source) if os.path.exists(source) else source
+
+
 def run(arguments: argparse.Namespace) -> None:
     cfg = options.run_config_from(arguments)
 
@@ -50,10 +55,10 @@ def run(arguments: argparse.Namespace) -> None:
         cfg.resume = True
         cfg.load_from = None if arguments.resume == "auto" else arguments.resume
     if arguments.init:
-        cfg.init_from = os.path.abspath(arguments.init) if os.path.exists(arguments.init) else arguments.init
+        cfg.init_from = _absolute_if_local(arguments.init)
     for name in "teacher", "unlabelled", "unlabelled_boxes":
         if value := getattr(arguments, name):
-            cfg[name] = os.path.abspath(value) if os.path.exists(value) else value
+            cfg[name] = _absolute_if_local(value)
     if arguments.amp:
         tuning.use_mixed_precision(cfg)
     if arguments.compile:

@@ -13,15 +13,13 @@ from mmgp.models.cards import Card
 from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import input_shape, parsed_graph
 from mmgp.models.probe import probe_batch
-from mmgp.runtime.runtimes import naming_failures
+from mmgp.runtime.runtimes import naming_failures, onnxruntime_session, usable_cores
 
 
 def _output_shapes(graph: onnx.ModelProto, card: Card) -> dict[str, tuple[int, ...]]:
     """By running it, since exporters often leave them unstated."""
-    import onnxruntime
-
+    session = onnxruntime_session(graph.SerializeToString(), usable_cores())
     with naming_failures("ONNX Runtime"):
-        session = onnxruntime.InferenceSession(graph.SerializeToString(), providers=["CPUExecutionProvider"])
         outputs = session.run(None, {session.get_inputs()[0].name: probe_batch(card.input_shape)})
     return {end.name: np.shape(output)[1:] for end, output in zip(session.get_outputs(), outputs, strict=True)}
 

@@ -11,7 +11,7 @@ from natsort import natsorted
 
 PathLike = str | os.PathLike[str]
 
-_RUN_FOLDERS = ("work_dirs", "predictions")
+RUN_FOLDERS = ("work_dirs", "predictions")
 _RUN_FILES = ("history.json", "last_checkpoint", "samples.png", "vis_data")
 
 
@@ -26,7 +26,7 @@ def visible_entries(folder: Path) -> list[Path]:
 
 def is_work_folder(folder: Path) -> bool:
     """Whether it holds the results of a run, which are never data."""
-    if folder.name in _RUN_FOLDERS or any((folder / name).exists() for name in _RUN_FILES):
+    if folder.name in RUN_FOLDERS or any((folder / name).exists() for name in _RUN_FILES):
         return True
     return any(folder.glob("????????_??????/????????_??????.log"))  # all that a test may leave
 

@@ -2,13 +2,12 @@
 
 import csv
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from mmengine.dist import all_gather_object, is_main_process
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
@@ -22,9 +21,8 @@ from mmgp.errors import UserError
 from mmgp.files.tables import as_text_cell
 from mmgp.files.writing import replacing, write_json
 from mmgp.media.drawing import draw_caption, draw_skeleton
-from mmgp.media.images import resize_frame, write_image
-from mmgp.media.own_drawings import DRAWING_MARK
-from mmgp.tasks.console import tell
+from mmgp.media.images import resize_frame
+from mmgp.tasks.worst import WorstCasesHook
 
 _TILE = 72
 _UPPER_BODY_LINKS = ((1, 0), (0, 2), (3, 4), (3, 5), (5, 7), (4, 6), (6, 8))
@@ -116,31 +114,27 @@ class FilmStripHook(Hook):
                 runner.visualizer.show(strip, wait_time=self.wait_time)
 
 
+class _Case(NamedTuple):
+    probability: float  # of the true class
+    clip: str
+    strip: Pixels
+
+
 @HOOKS.register_module()
-class WorstClipsHook(Hook):
-    """Draws the `count` clips of a test whose true class has the least probability, numbered from the worst."""
+class WorstClipsHook(WorstCasesHook[_Case]):
+    """Draws the clips whose true class has the least probability."""
 
-    def __init__(self, out_dir: str, count: int = 24, show: bool = False) -> None:
-        self.out_dir = out_dir
-        self.count = count
-        self.show = show
-        self.cases: list[tuple[float, str, Pixels]] = []
+    noun = "clips"
 
-    def after_test_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        dataset = runner.test_dataloader.dataset
-        for inputs, sample in zip(data_batch["inputs"], outputs, strict=True):
+    def cases_of(self, batch: Any, outputs: Any, dataset: Any) -> Iterator[_Case]:
+        for inputs, sample in zip(batch["inputs"], outputs, strict=True):
             if "gt_label" not in sample:
                 raise UserError("--badcase needs labelled clips")
             strip = film_strip(pictures_of_input(inputs, dataset), _caption(sample, dataset))
-            self.cases.append((float(sample.pred_score[int(sample.gt_label)]), sample.video_id, strip))
-        self.cases = sorted(self.cases, key=lambda case: case[:2])[: self.count]
+            yield _Case(float(sample.pred_score[int(sample.gt_label)]), sample.video_id, strip)
 
-    def after_test(self, runner: Runner) -> None:
-        cases = sorted((case for own in all_gather_object(self.cases) for case in own), key=lambda case: case[:2])
-        folder = Path(runner.work_dir, self.out_dir)
-        for place, (_, name, strip) in enumerate(cases[: self.count] if is_main_process() else [], 1):
-            folder.mkdir(parents=True, exist_ok=True)
-            write_image(folder / f"{place:02}_{Path(name).stem}_gestures.png", strip, DRAWING_MARK)
-            if self.show:
-                runner.visualizer.show(strip)
-        tell(f"The {min(len(cases), self.count)} worst clips are in {folder}")
+    def rank(self, case: _Case) -> tuple[float, str]:
+        return case.probability, case.clip
+
+    def drawing(self, case: _Case, dataset: Any) -> tuple[str, Pixels]:
+        return f"{Path(case.clip).stem}_gestures.png", case.strip

@@ -11,6 +11,7 @@ import numpy as np
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError
 
+CAMERA_RATE = Fraction(30)  # only a hint: each frame has its own time
 _TIME_BASE = Fraction(1, 90_000)
 
 

@@ -1,6 +1,6 @@
 """ACW-HRNet for MMPose. Importing this package registers its components."""
 
-import mmgp.hooks
+import mmgp.hooks  # first: it makes mmpose importable
 import mmgp.tasks.batches  # noqa: F401
 from mmgp.pose import exported, scoring, task, worst
 from mmgp.pose.backbone import ACWHRNet

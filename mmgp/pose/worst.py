@@ -1,22 +1,18 @@
 """Drawing the poses with the largest errors. The stock hook draws every one above a fixed loss."""
 
-import heapq
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from mmengine.dist import all_gather_object, is_main_process
-from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
-from mmengine.runner import Runner
 
 from mmgp.arrays import Pixels
 from mmgp.codecs.crop import crop, crop_regions
 from mmgp.media.drawing import draw_caption, draw_skeleton
-from mmgp.media.images import read_image, write_image
-from mmgp.media.own_drawings import DRAWING_MARK
+from mmgp.media.images import read_image
 from mmgp.pose.keypoint_scores import keypoint_errors
-from mmgp.tasks.console import tell
+from mmgp.tasks.worst import WorstCasesHook
 
 _TILE = (288, 384)  # width, height
 
@@ -48,34 +44,19 @@ def _picture(case: _Case, metainfo: dict) -> Pixels:
 
 
 @HOOKS.register_module()
-class WorstPosesHook(Hook):
-    """Draws the `count` worst poses of a test into `out_dir`, each beside its truth and numbered from the worst."""
+class WorstPosesHook(WorstCasesHook[_Case]):
+    """Draws the poses with the largest errors, each beside its truth."""
 
-    def __init__(self, out_dir: str, count: int = 24, show: bool = False) -> None:
-        self.out_dir = out_dir
-        self.count = count
-        self.show = show
-        self.cases: list[_Case] = []
+    noun = "poses"
 
-    def _worst(self, cases: list[_Case]) -> list[_Case]:
-        return heapq.nlargest(self.count, cases, key=lambda case: case.error)
-
-    def after_test_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+    def cases_of(self, batch: Any, outputs: Any, dataset: Any) -> Iterator[_Case]:
         for sample in outputs:
             truth, predicted = sample.gt_instances, sample.pred_instances.keypoints[0, :, :2]
             labelled = truth.keypoints_visible[0] > 0
-            self.cases.append(
-                _Case(pose_error(sample), sample.img_path, truth.bboxes[0], truth.keypoints[0], labelled, predicted)
-            )
-        self.cases = self._worst(self.cases)
+            yield _Case(pose_error(sample), sample.img_path, truth.bboxes[0], truth.keypoints[0], labelled, predicted)
 
-    def after_test(self, runner: Runner) -> None:
-        cases = self._worst([case for own in all_gather_object(self.cases) for case in own])
-        folder = Path(runner.work_dir, self.out_dir)
-        for place, case in enumerate(cases if is_main_process() else [], 1):
-            picture = _picture(case, runner.test_dataloader.dataset.metainfo)
-            folder.mkdir(parents=True, exist_ok=True)
-            write_image(folder / f"{place:02}_{Path(case.path).stem}_pose.jpg", picture, DRAWING_MARK)
-            if self.show:
-                runner.visualizer.show(picture)
-        tell(f"The {len(cases)} worst poses are in {folder}")
+    def rank(self, case: _Case) -> float:
+        return -case.error
+
+    def drawing(self, case: _Case, dataset: Any) -> tuple[str, Pixels]:
+        return f"{Path(case.path).stem}_pose.jpg", _picture(case, dataset.metainfo)

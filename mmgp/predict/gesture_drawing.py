@@ -6,34 +6,27 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mmgp.arrays import Pixels
-from mmgp.media.drawing import draw_caption, draw_skeleton
+from mmgp.media.drawing import draw_caption
 from mmgp.media.video_writer import VideoWriter
 from mmgp.models.cards import PoseCard
 from mmgp.predict.live import Frame
-from mmgp.predict.results import Person
+from mmgp.predict.results import Person, draw_people
 from mmgp.predict.spotting import Event
 
 _CAPTION_S = 1.5
-_SHOWN_SCORE = 0.3
 
 
 def drawn(
     frame: Frame, people: list[Person], events: Sequence[Event], skeleton: PoseCard | None, mirrored: bool = False
 ) -> Pixels:
     """An event's label shows from its start until a moment after it was reported."""
-    image, time = frame.image.copy(), frame.time or 0
+    time = frame.time or 0
     current = sorted(
         (one for one in events if one.start <= time <= one.reported + _CAPTION_S), key=lambda one: one.start
     )
     labels = {event.track_id: f"{event.label} {event.confidence:.2f}" for event in current}
-    for person in people:
-        assert skeleton
-        draw_skeleton(image, person.keypoints, person.scores > _SHOWN_SCORE, skeleton.skeleton, skeleton.flip_indices)
-    image = np.ascontiguousarray(image[:, ::-1]) if mirrored else image
-    for person in people:
-        left, top, right, _ = person.box.tolist()
-        caption = f"{person.track_id} {labels.get(person.track_id, '')}"
-        draw_caption(image, caption, image.shape[1] - right if mirrored else left, top)
+    captions = {person.track_id: f"{person.track_id} {labels.get(person.track_id, '')}" for person in people}
+    image = draw_people(frame.image, people, skeleton, captions, mirrored)
     if None in labels:
         draw_caption(image, labels[None])
     return image

@@ -17,6 +17,7 @@ ONSET_TICKS, _ONSET_MOVES = 5, 3  # a cut or a flicker is one move, not three
 _THUMBNAIL = (48, 48)
 _CUT_LEVEL = 16
 _JUMP = 0.6  # shoulder widths from one frame to the next, which only a cut or a swap of ids explains
+_USUAL_LEVEL = Spotting().motion_level
 _NOISE_MARGIN = 6  # times the median change
 
 
@@ -83,7 +84,7 @@ class FrameGate:
         if self.spotting.brightness is None:
             return self.spotting.motion_level
         level = self.spotting.motion_level * min(1, brightness(small) / self.spotting.brightness)
-        return max(1, level, min(Spotting().motion_level, _NOISE_MARGIN * float(np.median(change))))
+        return max(1, level, min(_USUAL_LEVEL, _NOISE_MARGIN * float(np.median(change))))
 
     def is_cut(self, seen: Pixels) -> bool:
         before, self._small = self._small, thumbnail(seen)
@@ -116,7 +117,8 @@ class WristGate:
 
     def is_cut(self, seen: np.void) -> bool:
         before = self._recent[-1] if self._recent else seen
-        step = np.linalg.norm((seen["points"] - before["points"])[SHOULDERS].mean(0))  # the two may swap
+        # Of the shoulders' middle, since left and right may swap.
+        step = np.linalg.norm((seen["points"] - before["points"])[SHOULDERS].mean(0))
         if step <= _JUMP * seen["size"] * max(1, 15 * (seen["time"] - before["time"])):
             return False
         self._recent.clear()

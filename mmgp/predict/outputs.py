@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from fractions import Fraction
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,11 +14,10 @@ from mmgp.files.paths import PathLike
 from mmgp.files.writing import new_folder
 from mmgp.media.own_drawings import DRAWING_MARK
 from mmgp.media.video import open_video
-from mmgp.media.video_writer import VideoWriter
+from mmgp.media.video_writer import CAMERA_RATE, VideoWriter
 from mmgp.predict.sources import Input
 
 AddRecord = Callable[[dict[str, Any]], object]
-_CAMERA_RATE = Fraction(30)  # only a hint: each frame has its own time
 
 
 class OutputFolder:
@@ -69,7 +67,7 @@ class OutputFolder:
 
     @contextmanager
     def drawn_video(self, item: Input, ending: str) -> Iterator[VideoWriter]:
-        rate = open_video(item.origin).rate if item.path else _CAMERA_RATE
+        rate = open_video(item.origin).rate if item.path else CAMERA_RATE
         with self.writing(item.name, ending) as path, closing(VideoWriter(path, rate, DRAWING_MARK)) as writer:
             yield writer
 

@@ -7,17 +7,16 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import count, cycle
 from pathlib import Path
 
 import numpy as np
 
 from mmgp.errors import UserError, notify
-from mmgp.files.paths import is_hidden
+from mmgp.files.paths import RUN_FOLDERS, is_hidden
 from mmgp.files.tables import name_key
 from mmgp.media.drawing import draw_caption
-from mmgp.media.video_writer import VideoWriter
+from mmgp.media.video_writer import CAMERA_RATE, VideoWriter
 from mmgp.predict.live import Frame
 from mmgp.predict.recognizer import BACKGROUND, is_background
 from mmgp.predict.window import show
@@ -27,7 +26,6 @@ _BACKGROUND_HINTS = (
 )  # fmt: skip
 _NOT_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]|[. ]$|^$')  # on any system
 _SPLIT_FOLDERS = ("train", "val", "test")
-_RATE_HINT = Fraction(30)  # each frame has its own time
 
 
 def class_folders(root: Path, classes: Sequence[str], split: str | None, background: bool) -> list[Path]:
@@ -39,7 +37,7 @@ def class_folders(root: Path, classes: Sequence[str], split: str | None, backgro
     parent = root / (split or "train") if split or has_splits else root
     existing = {name_key(path.name): path for path in sorted(parent.glob("*")) if path.is_dir()}
     for name in names:
-        if _NOT_IN_NAMES.search(name) or is_hidden(name) or name in ("work_dirs", "predictions"):
+        if _NOT_IN_NAMES.search(name) or is_hidden(name) or name in RUN_FOLDERS:
             raise UserError(f"{name!r} cannot be the name of a class's folder")
     if len(set(map(name_key, names))) < len(names):
         raise UserError("a class is named twice")
@@ -95,7 +93,7 @@ class Recorder:
         start, partial = frame.time or 0, folder / f".{os.getpid()}.partial"
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            with closing(VideoWriter(partial, _RATE_HINT)) as writer:
+            with closing(VideoWriter(partial, CAMERA_RATE)) as writer:
                 while (elapsed := (frame.time or 0) - start) < self.seconds:
                     writer.write(frame.image, elapsed)
                     frame = self._next(f"GO: {prompt}")

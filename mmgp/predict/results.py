@@ -1,5 +1,6 @@
 """What PoseEstimator gives for a frame."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from mmgp.media.drawing import draw_caption, draw_skeleton
 from mmgp.models.cards import PoseCard
 
 RESULTS_VERSION = 1
+_SHOWN_SCORE = 0.3
 
 
 @dataclass
@@ -29,6 +31,27 @@ class Person:
     keypoints: np.ndarray
     scores: np.ndarray
     track_id: int | None = None
+
+
+def draw_people(
+    image: Pixels,
+    people: Sequence[Person],
+    card: PoseCard | None,
+    captions: Mapping[Any, str],
+    mirrored: bool,
+    threshold: float = _SHOWN_SCORE,
+) -> Pixels:
+    """A copy of the image with their skeletons. `captions` are by track id, and stay readable in a mirror image."""
+    image = image.copy()
+    for person in people:
+        assert card
+        draw_skeleton(image, person.keypoints, person.scores > threshold, card.skeleton, card.flip_indices)
+    image = np.ascontiguousarray(image[:, ::-1]) if mirrored else image
+    for person in people:
+        if person.track_id in captions:
+            left, top, right, _ = person.box.tolist()
+            draw_caption(image, captions[person.track_id], image.shape[1] - right if mirrored else left, top)
+    return image
 
 
 @dataclass
@@ -95,16 +118,7 @@ class PoseResult:
         time = None if self.time is None else round(self.time, 4)
         return {"version": RESULTS_VERSION, "source": self.source, "frame": self.frame, "time": time, "people": people}
 
-    def draw(self, threshold: float = 0.3, mirrored: bool = False) -> Pixels:
+    def draw(self, threshold: float = _SHOWN_SCORE, mirrored: bool = False) -> Pixels:
         """A copy of the image, with the keypoints that score above `threshold`."""
-        image = self.image.copy()
-        for person in self.people:
-            draw_skeleton(
-                image, person.keypoints, person.scores > threshold, self.card.skeleton, self.card.flip_indices
-            )
-        image = np.ascontiguousarray(image[:, ::-1]) if mirrored else image
-        for person in self.people:
-            if person.track_id is not None:
-                left, top, right, _ = person.box.tolist()
-                draw_caption(image, str(person.track_id), image.shape[1] - right if mirrored else left, top)
-        return image
+        captions = {person.track_id: str(person.track_id) for person in self.people if person.track_id is not None}
+        return draw_people(self.image, self.people, self.card, captions, mirrored, threshold)

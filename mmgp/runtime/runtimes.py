@@ -75,7 +75,8 @@ def naming_failures(runtime: str) -> Iterator[None]:
         raise UserError(f"{runtime} cannot run this model: {' '.join(str(error).split())[:300]}") from error
 
 
-def on_onnxruntime(graph: bytes, threads: int) -> Run:
+def onnxruntime_session(graph: bytes, threads: int, preferred: Sequence[tuple[str, dict]] = ()) -> Any:
+    """On the CPU, for whatever the `preferred` providers do not take."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -84,7 +85,11 @@ def on_onnxruntime(graph: bytes, threads: int) -> Run:
     # Threads that go on spinning after a call take the cores from decoding and encoding.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     with naming_failures("ONNX Runtime"):
-        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(graph, options, [*preferred, "CPUExecutionProvider"])
+
+
+def on_onnxruntime(graph: bytes, threads: int) -> Run:
+    session = onnxruntime_session(graph, threads)
     entry = session.get_inputs()[0]
 
     def run(batch: Floats) -> Floats:

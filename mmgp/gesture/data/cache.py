@@ -20,10 +20,14 @@ from mmgp.runtime.runtimes import usable_cores
 Extract = Callable[[str], Iterable[np.void]]  # from a video or a folder of frames to rows that have a `time`
 
 
+def _clips_folder() -> Path:
+    return cache_folder() / "clips"
+
+
 def free_cache_bytes() -> int:
     """0 if the cache cannot be written."""
     try:
-        (folder := cache_folder() / "clips").mkdir(parents=True, exist_ok=True)
+        (folder := _clips_folder()).mkdir(parents=True, exist_ok=True)
     except OSError:
         return 0
     return shutil.disk_usage(folder).free if os.access(folder, os.W_OK) else 0
@@ -34,7 +38,7 @@ def _rows_path(source: str, settings: str) -> Path:
     files = image_files(source) if os.path.isdir(source) else [Path(source)]
     versions = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
     key = hashlib.sha256(repr((os.path.realpath(source), versions, settings)).encode()).hexdigest()
-    return cache_folder() / "clips" / f"{key[:32]}.rows"
+    return _clips_folder() / f"{key[:32]}.rows"
 
 
 def _extract_into(path: Path, source: str, extract: Extract) -> None:
@@ -60,9 +64,7 @@ def cached_rows(sources: Sequence[str], settings: str, extract: Extract, what: s
 
     if not free_cache_bytes():
         raise UserError(f"{cache_folder()}: cannot be written; set MMGP_CACHE to a folder for the extracted {what}")
-    notify(
-        f"Extracting {what} from {len(missing)} files. This happens once; they are kept in {cache_folder() / 'clips'}"
-    )
+    notify(f"Extracting {what} from {len(missing)} files. This happens once; they are kept in {_clips_folder()}")
     pool = ThreadPoolExecutor(usable_cores())
     try:
         list(tqdm(pool.map(attempt, missing), total=len(missing), unit="file", disable=None, leave=False))

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from mmgp.hooks.weights import load_strictly
+from mmgp.models.architecture import BRANCH_CHANNELS
 from mmgp.models.cards import PoseCard
 from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import parsed_graph
 from mmgp.pose.backbone import ACWHRNet
-from mmgp.runtime.runtimes import naming_failures
+from mmgp.runtime.runtimes import onnxruntime_session
 
 # From a normalised batch to the network's output, and its last features at each resolution, the finest first.
 Teach = Callable[[Tensor], tuple[Tensor, list[Tensor]]]
@@ -37,7 +38,7 @@ def _in_pytorch(model: Model, device: torch.device) -> Teach:
     assert model.card.architecture
     with torch.random.fork_rng(devices=[]):
         backbone = ACWHRNet(**model.card.architecture.model_dump())
-        head = nn.ModuleDict({"final_layer": nn.Conv2d(40, len(model.card.keypoints), 1)})
+        head = nn.ModuleDict({"final_layer": nn.Conv2d(BRANCH_CHANNELS[0], len(model.card.keypoints), 1)})
     network = nn.ModuleDict({"backbone": backbone, "head": head})
     load_strictly(network, {name: torch.tensor(array) for name, array in model.tensors.items()}, model.source)
     network.to(device).eval().requires_grad_(False)
@@ -73,13 +74,9 @@ def _on_onnxruntime(model: Model, device: torch.device) -> Teach:
     graph = parsed_graph(model.graph or b"", model.source)
     ends = len(graph.graph.output)
     graph.graph.output.extend(onnx.ValueInfoProto(name=name) for name in _last_activations(graph, model.card))
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     wanted = [("CUDAExecutionProvider", {"device_id": device.index or 0})] * (device.type == "cuda")
     providers = [one for one in wanted if one[0] in onnxruntime.get_available_providers()]
-    with naming_failures("ONNX Runtime"):
-        session = onnxruntime.InferenceSession(graph.SerializeToString(), options, [*providers, "CPUExecutionProvider"])
+    session = onnxruntime_session(graph.SerializeToString(), torch.get_num_threads(), providers)
     entry = session.get_inputs()[0]
 
     def teach(batch: Tensor) -> tuple[Tensor, list[Tensor]]:
