@@ -39,7 +39,7 @@ def assert_same_as_mmpose(figures, config, checkpoint, model):
         path, (x, y, width, height) = figures / f"val2017/{person['image_id']:012}.jpg", person["bbox"]
         box = np.float32([[x, y, x + width, y + height]])
         expected = inference_topdown(stock, str(path), box)[0].pred_instances.keypoints
-        assert np.ptp(expected[0], axis=0).max() > 5  # so it is not a comparison of peaks that are all the same
+        assert np.ptp(expected[0], axis=0).min() > 5  # so it is not a comparison of peaks that are all the same
         np.testing.assert_allclose(estimator.predict(path, boxes=box).keypoints, expected, atol=0.1)
 
 
