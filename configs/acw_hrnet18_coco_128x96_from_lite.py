@@ -1,4 +1,4 @@
-# The cheapest way to trained ACW-HRNet weights: give --init a Lite-HRNet-18, which also becomes the teacher.
+# Fine-tunes ACW-HRNet from Lite-HRNet: give --init a Lite-HRNet-18, which also becomes the teacher.
 _base_ = "acw_hrnet18_coco_128x96_quick.py"
 
 init_teaches = True

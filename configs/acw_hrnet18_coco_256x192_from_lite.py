@@ -1,4 +1,4 @@
-# The cheapest way to trained ACW-HRNet weights: `--init litehrnet-18`, which also becomes the teacher.
+# Fine-tunes ACW-HRNet from Lite-HRNet: `--init litehrnet-18`, which also becomes the teacher.
 _base_ = "acw_hrnet18_coco_256x192.py"
 
 init_teaches = True
