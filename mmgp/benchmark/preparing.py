@@ -21,7 +21,7 @@ def without_batch_norm(module: nn.Module) -> nn.Module:
     for parent in list(module.modules()):
         children = list(parent.named_children())
         for (conv_name, conv), (norm_name, norm) in pairwise(children):
-            if type(conv) in (nn.Conv2d, nn.Conv3d) and isinstance(norm, nn.modules.batchnorm._BatchNorm):
+            if isinstance(conv, nn.Conv2d | nn.Conv3d) and isinstance(norm, nn.modules.batchnorm._BatchNorm):
                 setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))  # type: ignore[type-var]
                 setattr(parent, norm_name, nn.Identity())
     return module

@@ -9,8 +9,17 @@ from torch import Tensor, nn
 from mmgp.models.architecture import LITE_TRUNK, PAPER_TRUNK, check_clip_shape
 
 
+class _Conv3d(nn.Conv3d):
+    def forward(self, x: Tensor) -> Tensor:
+        if torch.is_autocast_enabled("cpu") and min(x.shape[2:]) < max(self.kernel_size):
+            # On a map smaller than the kernel, oneDNN's bfloat16 weight gradient reads stray memory.
+            with torch.autocast("cpu", enabled=False):
+                return super().forward(x.float())
+        return super().forward(x)
+
+
 def _convolution(inputs: int, outputs: int, stride: tuple[int, int, int] = (1, 1, 1)) -> list[nn.Module]:
-    return [nn.Conv3d(inputs, outputs, 3, stride, padding=1, bias=False), nn.BatchNorm3d(outputs)]
+    return [_Conv3d(inputs, outputs, 3, stride, padding=1, bias=False), nn.BatchNorm3d(outputs)]
 
 
 class _MaxPool3d(nn.MaxPool3d):

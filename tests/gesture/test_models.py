@@ -56,3 +56,18 @@ def test_macs_by_hand(capsys):
     assert paper["macs"] == trunk + cbam + lstm + 128 * 12
     assert paper["stages"]["cls_head"]["params"] == 4 * 128 * (6272 + 128 + 2) + 129 * 12
     assert lite["macs"] <= 0.6e9
+
+
+@pytest.mark.parametrize("shape", [(8, 32, 32), (16, 8, 32), (16, 64, 64)], ids=str)
+def test_bfloat16_gradients_follow_float32_on_maps_of_any_size(shape):
+    torch.manual_seed(0)
+    trunk, clips = LiteC3DTrunk(), torch.randn(4, 3, *shape)
+    direction, gradients = torch.randn(4, trunk.channels, *trunk.output_shape(*shape)), []
+    for mixed in False, True:
+        with torch.autocast("cpu", enabled=mixed):
+            loss = (trunk(clips) * direction).sum()
+        poison = [torch.full((2**power,), torch.nan) for power in range(8, 21)]
+        del poison  # so that memory which is read before it is written holds NaN
+        gradients.append(torch.autograd.grad(loss, [layer[0].weight for layer in trunk]))
+    for plain, mixed in zip(*gradients, strict=True):
+        assert torch.cosine_similarity(plain.flatten(), mixed.flatten(), 0) > 0.95
