@@ -1,12 +1,14 @@
 """The networks of `mmgp benchmark pose` and `gesture`, with random weights."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mmengine.config import Config
 from torch import Tensor, nn
 
 from mmgp.benchmark.peers import peer_config
 from mmgp.benchmark.preparing import settled
+from mmgp.benchmark.quantizing import quantized
 from mmgp.export.pytorch import model_of, untrained_module
 from mmgp.hooks.weights import built_on_cpu
 from mmgp.models.cards import GestureArchitecture, GestureCard, PoseArchitecture, PoseCard
@@ -40,6 +42,9 @@ class Contender:
     module: nn.Module
     shape: tuple[int, ...]
     model: Model | None = None  # only ours have one
+    pose_card: PoseCard | None = None  # with it, the whole call is timed too
+    runtimes: tuple[str, ...] | None = None  # if it is not timed on all
+    is_yardstick: bool = False  # which is also timed at the lower precisions that its users choose
     _graphs: dict[int, bytes] = field(default_factory=dict)
 
     def macs(self) -> int:
@@ -54,6 +59,9 @@ class Contender:
             self._graphs[batch] = traced.SerializeToString()
         return self._graphs[batch]
 
+    def graph_in_8_bits(self, batch: int, products_only: bool) -> bytes:
+        return quantized(self.graph(batch), products_only)
+
 
 def _ours(name: str, card: PoseCard | GestureCard) -> Contender:
     module = settled(untrained_module(card), card.input_shape)
@@ -64,18 +72,30 @@ def _peer(name: str, shape: tuple[int, ...]) -> Contender:
     return Contender(name, settled(_Stock(name), shape), shape)
 
 
-def pose_contenders() -> list[Contender]:
-    """The last one is the yardstick."""
+def _pose_card(cfg: Config) -> PoseCard:
     from mmgp.pose.description import configured_metainfo, pose_card
 
-    cfg = load_config("acw_hrnet18_coco_256x192")
-    card = pose_card(cfg, configured_metainfo(cfg))
-    lite = card.model_copy(update={"architecture": PoseArchitecture(acm=False, csc=False, ca=False)})
+    return pose_card(cfg, configured_metainfo(cfg))
+
+
+def pose_contenders() -> list[Contender]:
+    card = _pose_card(load_config("acw_hrnet18_coco_256x192"))
+
+    def ours(name: str, depth: int, has_additions: bool) -> Contender:
+        architecture = PoseArchitecture(depth=depth, acm=has_additions, csc=has_additions, ca=has_additions)  # type: ignore[arg-type]
+        own = card.model_copy(update={"architecture": architecture})
+        return replace(_ours(name, own), pose_card=own, runtimes=("engine", "cuda") if depth == 30 else None)
+
+    def peer(name: str) -> Contender:
+        return replace(_peer(name, _POSE_SHAPE), pose_card=_pose_card(peer_config(name)))
+
     return [
-        _ours("ACW-HRNet-18", card),
-        _ours("Lite-HRNet-18, our export", lite),
-        _peer("Lite-HRNet-18", _POSE_SHAPE),
-        _peer("RTMPose-t", _POSE_SHAPE),
+        ours("ACW-HRNet-18", 18, True),
+        ours("ACW-HRNet-30", 30, True),
+        ours("Lite-HRNet-18, our export", 18, False),
+        ours("Lite-HRNet-30, our export", 30, False),
+        peer("Lite-HRNet-18"),
+        replace(peer("RTMPose-t"), is_yardstick=True),
     ]
 
 
@@ -92,4 +112,5 @@ def gesture_contenders() -> list[Contender]:
         )  # type: ignore[arg-type]
         for trunk in ("paper", "lite")
     )
-    return [_ours("C3D-CBAM-LSTM", paper), _ours("C3D-CBAM-LSTM lite", lite), _peer("TSM-MobileNetV2", _TSM_SHAPE)]
+    yardstick = replace(_peer("TSM-MobileNetV2", _TSM_SHAPE), is_yardstick=True)
+    return [_ours("C3D-CBAM-LSTM", paper), _ours("C3D-CBAM-LSTM lite", lite), yardstick]

@@ -1,11 +1,15 @@
-"""`mmgp benchmark pose` and `gesture`: the network alone, from a normalised batch to its output."""
+"""`mmgp benchmark pose` and `gesture`: the network alone, and for a pose the whole call too."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from itertools import product
+from statistics import median
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from tqdm import tqdm
@@ -13,18 +17,20 @@ from tqdm import tqdm
 from mmgp.benchmark.contenders import Contender
 from mmgp.benchmark.rows import timing_row
 from mmgp.benchmark.ways import WAYS
+from mmgp.predict.topdown import TopDownModel
 from mmgp.runtime.graphs.graph import Graph
+from mmgp.runtime.loading import Network
 from mmgp.runtime.runtimes import Run, on_onnxruntime
 
 _MATRIX_SIDE = 768
 _TURN_S = 0.1  # a turn has as many calls as fit in this, so that each runs with warm caches
 
 
-def _turn(run: Run, batch: np.ndarray) -> list[float]:
+def _turn(call: Callable[[], Any]) -> list[float]:
     seconds: list[float] = []
     while sum(seconds) < _TURN_S:
         start = time.perf_counter()
-        run(batch)
+        call()
         seconds.append(time.perf_counter() - start)
     return seconds[1:] or seconds
 
@@ -38,7 +44,7 @@ def matrix_rate(threads: int) -> float:
         on_onnxruntime(product_graph.SerializeToString(), threads),
         lambda a: torch.from_numpy(a) @ torch.from_numpy(matrix),
     )
-    return _MATRIX_SIDE**3 / min(min(_turn(run, matrix)) for run in runs for _ in range(3))
+    return _MATRIX_SIDE**3 / min(min(_turn(partial(run, matrix))) for run in runs for _ in range(3))
 
 
 def available_runtimes() -> list[str]:
@@ -46,34 +52,68 @@ def available_runtimes() -> list[str]:
     return ["engine", "onnxruntime", *openvino, "pytorch", *cuda]
 
 
+@dataclass
+class _Entry:
+    """A contender on one runtime at one precision, with its times so far."""
+
+    contender: Contender
+    runtime: str
+    precision: str
+    network: Callable[[], Any]
+    whole_call: Callable[[], Any] | None
+    network_seconds: list[float] = field(default_factory=list)
+    whole_seconds: list[float] = field(default_factory=list)
+
+    def take_turn(self) -> None:
+        self.network_seconds += _turn(self.network)
+        if self.whole_call:
+            self.whole_seconds += _turn(self.whole_call)
+
+
+def _whole_call(contender: Contender, run: Run, people: int) -> Callable[[], Any] | None:
+    """From a frame and its boxes to keypoints. Peers get our cropping and decoding, which is faster than MMPose's."""
+    if contender.pose_card is None:
+        return None
+    frame = np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8)
+    boxes = np.array([(left, 60, left + 200, 420, 1) for left in np.linspace(100, 340, people)], np.float32)
+    return partial(TopDownModel(Network(contender.pose_card, run), flip=False).estimate, frame, boxes)
+
+
+def _entries(contender: Contender, runtimes: Sequence[str], threads: int, batch: int) -> Iterator[_Entry]:
+    inputs = np.random.default_rng(0).standard_normal((batch, *contender.shape), np.float32)
+    for runtime in (name for name in runtimes if name in (contender.runtimes or runtimes)):
+        for precision, ways in WAYS[runtime](contender, threads, batch).items():
+            for run in ways:
+                run(inputs)  # the first call compiles and allocates
+            best = min(ways, key=lambda run: min(_turn(partial(run, inputs)))) if len(ways) > 1 else ways[0]
+            yield _Entry(contender, runtime, precision, partial(best, inputs), _whole_call(contender, best, batch))
+
+
+def _over_fastest(seconds: list[float], yardsticks: list[list[float]]) -> float | None:
+    return round(median(seconds) / min(map(median, yardsticks)), 3) if yardsticks else None
+
+
 def _compare(
     contenders: Sequence[Contender], runtimes: Sequence[str], threads: int, batch: int, rounds: int
-) -> list[dict[str, Any]]:
-    entries: list[tuple[Contender, str, Run, np.ndarray, list[float]]] = []
-    for contender in contenders:
-        inputs = np.random.default_rng(0).standard_normal((batch, *contender.shape), np.float32)
-        for runtime in runtimes:
-            if ways := WAYS[runtime](contender, threads, batch):
-                for run in ways:
-                    run(inputs)  # the first call compiles and allocates
-                best = min(ways, key=lambda run: min(_turn(run, inputs))) if len(ways) > 1 else ways[0]
-                entries.append((contender, runtime, best, inputs, []))
+) -> Iterator[dict[str, Any]]:
+    cv2.setNumThreads(threads)
+    entries = [entry for contender in contenders for entry in _entries(contender, runtimes, threads, batch)]
     for _ in tqdm(range(rounds), f"{threads} threads, batch {batch}", disable=None, leave=False):
-        for _, _, run, inputs, seconds in entries:
-            seconds += _turn(run, inputs)
+        for entry in entries:
+            entry.take_turn()
     rate, macs = matrix_rate(threads), {contender.name: contender.macs() for contender in contenders}
-    yardstick = min((np.median(entry[4]) for entry in entries if entry[0] is contenders[-1]), default=None)
-    return [
-        timing_row(contender.name, runtime, threads, batch, seconds)
-        | {
-            "ratio": yardstick and round(float(np.median(seconds) / yardstick), 3),
-            "share_of_matmul": None
-            if "cuda" in runtime
-            else round(float(batch * macs[contender.name] / np.median(seconds) / rate), 3),
-            "matmul_gmacs": round(rate / 1e9, 1),
-        }
-        for contender, runtime, _, _, seconds in entries
-    ]
+    yardsticks = [entry for entry in entries if entry.contender.is_yardstick]
+    for entry in entries:
+        name, seconds = entry.contender.name, entry.network_seconds
+        row = {"model": name, "runtime": entry.runtime, "precision": entry.precision}
+        row |= timing_row(name, entry.runtime, threads, batch, seconds)
+        numbers: dict[str, Any] = {"ratio": _over_fastest(seconds, [other.network_seconds for other in yardsticks])}
+        if entry.whole_call:
+            numbers["whole_ms"] = round(1000 * median(entry.whole_seconds), 2)
+            numbers["whole_ratio"] = _over_fastest(entry.whole_seconds, [other.whole_seconds for other in yardsticks])
+        share = round(batch * macs[name] / median(seconds) / rate, 3)
+        numbers["share_of_matmul"] = None if "cuda" in entry.runtime else share
+        yield row | numbers | {"matmul_gmacs": round(rate / 1e9, 1)}
 
 
 def compare(
@@ -83,7 +123,7 @@ def compare(
     batches: Sequence[int],
     rounds: int,
 ) -> list[dict[str, Any]]:
-    """`ratio` is the time over that of the last contender on its best runtime."""
+    """A ratio is the time over the yardstick's fastest, on any runtime and at any precision."""
     return [
         row
         for count, batch in product(threads, batches)

@@ -1,4 +1,4 @@
-"""The ways in which each runtime can run a contender. The fastest of them counts."""
+"""The ways in which each runtime can run a contender, by precision. At each, the fastest way counts."""
 
 import copy
 from collections.abc import Callable
@@ -13,8 +13,10 @@ from torch import nn
 from mmgp.benchmark.contenders import Contender
 from mmgp.benchmark.preparing import without_batch_norm
 from mmgp.export.cuda import CudaGraphs
-from mmgp.models.cards import PoseCard
+from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
 from mmgp.runtime.runtimes import Run, on_onnxruntime, on_openvino, run_on_cpu
+
+Ways = dict[str, list[Run]]
 
 
 def _eager(module: nn.Module, threads: int, device: str, channels_last: bool) -> Run:
@@ -40,41 +42,68 @@ def _one_by_one(sessions: list[Run]) -> Run:
     def share(session: Run, samples: np.ndarray) -> list:
         return [session(sample[None]) for sample in samples]
 
-    return lambda batch: list(pool.map(share, sessions, np.array_split(batch, len(sessions))))
+    def run(batch: np.ndarray) -> np.ndarray:
+        shares = pool.map(share, sessions, np.array_split(batch, len(sessions)))
+        return np.concatenate([output for outputs in shares for output in outputs])
+
+    return run
 
 
-def _in_pytorch(contender: Contender, threads: int, batch: int, device: str = "cpu") -> list[Run]:
+def _in_pytorch(contender: Contender, threads: int, batch: int, device: str = "cpu") -> Ways:
     """Ours are always channels-last; a peer may be faster either way."""
     layouts = (True,) if contender.model else (True, False)
-    return [_eager(without_batch_norm(copy.deepcopy(contender.module)), threads, device, layout) for layout in layouts]
+    return {
+        "float32": [
+            _eager(without_batch_norm(copy.deepcopy(contender.module)), threads, device, layout) for layout in layouts
+        ]
+    }
 
 
-def _as_cuda_graph(contender: Contender, threads: int, batch: int) -> list[Run]:
-    return [CudaGraphs(contender.model)] if contender.model else []
+def _as_cuda_graph(contender: Contender, threads: int, batch: int) -> Ways:
+    return {"float16": [CudaGraphs(contender.model)]} if contender.model else {}
 
 
-def _on_engine(contender: Contender, threads: int, batch: int) -> list[Run]:
-    model = contender.model
-    return [run_on_cpu(model, "engine", threads)] if model and isinstance(model.card, PoseCard) else []
+def _on_engine(contender: Contender, threads: int, batch: int) -> Ways:
+    if not (contender.model and contender.pose_card):
+        return {}
+    precisions = {"int16": "auto", "float32": "float32"} if HAS_FAST_INTEGERS else {"float32": "float32"}
+    return {name: [run_on_cpu(contender.model, "engine", threads, given)] for name, given in precisions.items()}
 
 
-def _whole_or_one_by_one(session: Callable[[int, int], Run], threads: int, batch: int) -> list[Run]:
-    """`session` takes a number of threads and a batch size."""
-    if batch == 1:
-        return [session(threads, 1)]
-    return [session(threads, batch), _one_by_one([session(1, 1) for _ in range(threads)])]
+def _whole_or_one_by_one(
+    session: Callable[[bytes, int], Run], graph: Callable[[int], bytes], threads: int, batch: int
+) -> list[Run]:
+    """`session` takes a graph and a number of threads, and `graph` a batch size."""
+    whole = session(graph(batch), threads)
+    return [whole] if batch == 1 else [whole, _one_by_one([session(graph(1), 1) for _ in range(threads)])]
 
 
-def _on_onnxruntime(contender: Contender, threads: int, batch: int) -> list[Run]:
-    return _whole_or_one_by_one(lambda cores, size: on_onnxruntime(contender.graph(size), cores), threads, batch)
+def _in_8_bits(session: Callable[[bytes, int], Run], contender: Contender, threads: int, batch: int) -> list[Run]:
+    """One runtime is faster with only the products quantized, and the other with everything."""
+    graphs = [partial(contender.graph_in_8_bits, products_only=choice) for choice in (True, False)]
+    return [run for graph in graphs for run in _whole_or_one_by_one(session, graph, threads, batch)]
 
 
-def _on_openvino(contender: Contender, threads: int, batch: int) -> list[Run]:
-    return _whole_or_one_by_one(lambda cores, size: on_openvino(contender.graph(size), cores, size), threads, batch)
+def _on_onnxruntime(contender: Contender, threads: int, batch: int) -> Ways:
+    ways = {"float32": _whole_or_one_by_one(on_onnxruntime, contender.graph, threads, batch)}
+    if contender.is_yardstick:
+        ways["int8"] = _in_8_bits(on_onnxruntime, contender, threads, batch)
+    return ways
+
+
+def _on_openvino(contender: Contender, threads: int, batch: int) -> Ways:
+    ways = {"float32": _whole_or_one_by_one(on_openvino, contender.graph, threads, batch)}
+    if contender.is_yardstick:
+        by_default = partial(on_openvino, in_float32=False)
+        ways["default"] = _whole_or_one_by_one(by_default, contender.graph, threads, batch)
+        ways["int8"] = [
+            run for session in (on_openvino, by_default) for run in _in_8_bits(session, contender, threads, batch)
+        ]
+    return ways
 
 
 # Each gives no way at all for a contender that its runtime cannot run.
-WAYS: dict[str, Callable[[Contender, int, int], list[Run]]] = {
+WAYS: dict[str, Callable[[Contender, int, int], Ways]] = {
     "engine": _on_engine,
     "onnxruntime": _on_onnxruntime,
     "openvino": _on_openvino,

@@ -68,4 +68,4 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.kind == "train":
         print("\nrate_ratio: the rate over that of the task's last model. The loader's `threads` are its workers.")
     elif rows:
-        print(f"\nratio: the time over that of {rows[-1]['model']} on its best runtime. The CPU runs float32.")
+        print(f"\nA ratio is the time over the fastest of {rows[-1]['model']}. `whole` includes cropping and decoding.")

@@ -69,6 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
         motion=arguments.motion,
         background=arguments.background,
         runtime=arguments.runtime,
+        precision=arguments.precision,
         threads=arguments.threads,
     )
     if recognizer.card.person:

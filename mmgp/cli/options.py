@@ -103,3 +103,8 @@ def run_config_from(arguments: argparse.Namespace) -> "Config":
         )
 
     return cfg
+
+
+def add_precision_argument(parser: argparse.ArgumentParser) -> None:
+    lower = "auto allows the engine 16-bit products, and the cuda runtime half precision"
+    parser.add_argument("--precision", choices=["auto", "float32"], default="auto", help=lower)

@@ -77,6 +77,7 @@ def run(arguments: argparse.Namespace) -> None:
         flip=arguments.flip,
         smooth=arguments.smooth,
         runtime=arguments.runtime,
+        precision=arguments.precision,
         threads=arguments.threads,
     )
     with prediction.output_folder(arguments, "pose", inputs, arguments.boxes) as outputs:

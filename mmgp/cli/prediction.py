@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mmgp.cli.options import positive
+from mmgp.cli.options import add_precision_argument, positive
 
 if TYPE_CHECKING:
     from mmgp.predict.outputs import OutputFolder
@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser, runtimes: tuple[str, ...]) ->
         "--live", action="store_true", help="play a video at its own pace, as a camera, dropping frames"
     )
     parser.add_argument("--runtime", choices=("auto", *runtimes), default="auto")
+    add_precision_argument(parser)
     parser.add_argument("--threads", type=positive, help="default: one a core")
 
 

@@ -10,6 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", help="a checkpoint, an exported model, a URL, or a name from `mmgp models`")
     parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")
     parser.add_argument("--runtime", choices=["auto", "engine", "onnxruntime", "openvino", "cuda"], default="auto")
+    options.add_precision_argument(parser)
     parser.add_argument("--boxes", metavar="FILE", help="score a detector's boxes, in COCO's results format")
     parser.add_argument("--out", type=Path, metavar="METRICS.json", help="save the scores")
     parser.add_argument("--dump", type=Path, metavar="FILE.pkl", help="save every prediction, as upstream does")
@@ -44,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
     if arguments.dump:
         score_files.dump_predictions(cfg, arguments.dump, arguments.checkpoint)
-    scores = score_files.plain_scores(score_model(cfg, arguments.checkpoint, arguments.runtime))
+    scores = score_files.plain_scores(score_model(cfg, arguments.checkpoint, arguments.runtime, arguments.precision))
     if not is_main_process():
         return
     for name, value in scores.items():

@@ -55,12 +55,25 @@ def _newton_step(slopes: NDArray, xx: NDArray, yy: NDArray, xy: NDArray) -> NDAr
     return steps / np.where(determinant != 0, determinant, np.inf)[:, None]
 
 
+def _quarter(slope: float) -> float:
+    return 0.25 if slope > 0 else -0.25 if slope < 0 else 0
+
+
 def decode_msra(maps: Floats) -> tuple[NDArray, Floats]:
-    """The peak, moved a quarter of a pixel towards its higher neighbour (Xiao et al., 2018)."""
-    peaks = _Peaks(maps)
-    x, y, width, height = peaks.x, peaks.y, peaks.width, peaks.height
-    inside = np.column_stack([(x > 1) & (x < width - 1) & (y > 0), (y > 1) & (y < height - 1) & (x > 0)])
-    return peaks.moved(0.25 * np.sign(peaks.slopes(maps)) * inside) / (width, height), peaks.scores
+    """The peak, moved a quarter of a pixel towards its higher neighbour (Xiao et al., 2018).
+
+    A plain loop: for one person, that is several times faster than the many small calls of NumPy.
+    """
+    height, width = maps.shape[1:]
+    shares, scores = [], []
+    for plane, peak in zip(maps, maps.reshape(len(maps), -1).argmax(1).tolist(), strict=True):
+        (y, x), at = divmod(peak, width), plane.item
+        right = _quarter(at(y, x + 1) - at(y, x - 1)) if 1 < x < width - 1 and y > 0 else 0
+        down = _quarter(at(y + 1, x) - at(y - 1, x)) if 1 < y < height - 1 and x > 0 else 0
+        scores.append(at(y, x))
+        # MMPose puts a peak that is not positive at -1.
+        shares.append(((x + right) / width, (y + down) / height) if scores[-1] > 0 else (-1 / width, -1 / height))
+    return np.array(shares), np.array(scores, np.float32)
 
 
 def decode_dark(maps: Floats, blur_kernel: int) -> tuple[NDArray, Floats]:

@@ -8,11 +8,15 @@ import numpy as np
 from mmgp.arrays import Floats, Pixels
 
 
+def normalised_levels(mean: Sequence[float], std: Sequence[float]) -> Floats:
+    """What each of a byte's 256 levels becomes, in each of the 3 channels."""
+    means, deviations = np.array([mean, std], np.float32)[..., None]
+    return (np.arange(256, dtype=np.float32) - means) / deviations
+
+
 def normalised(samples: Sequence[Pixels], mean: Sequence[float], std: Sequence[float]) -> Floats:
     """Images (H, W, 3) or clips (T, H, W, 3) of one size, as one batch with the channels first."""
-    tables = (np.arange(256, dtype=np.float32) - np.array(mean, np.float32)[:, None]) / np.array(std, np.float32)[
-        :, None
-    ]
+    tables = normalised_levels(mean, std)
     batch = np.empty((len(samples), 3, *samples[0].shape[:-1]), np.float32)
     width = batch.shape[-1]
     for sample, out in zip(samples, batch, strict=True):

@@ -105,7 +105,7 @@ class _Checkpoint:
         return answer_to_probe(task_of(self.config), self.trained_model, self.card)
 
     def checked(self, model: Model) -> Model:
-        run = run_on_cpu(model, "auto", 1)
+        run = run_on_cpu(model, "auto", 1, "float32")
         if self.answer is not None:
             checked_against_training(run, self.answer, model.card, self.path)
         return model

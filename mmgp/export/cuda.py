@@ -16,18 +16,19 @@ _LARGEST_BATCH = 16
 
 
 class CudaGraphs:
-    """Replays the network as one CUDA graph in half precision. A batch is padded to a power of two."""
+    """Replays the network as one CUDA graph, by default in half precision. A batch is padded to a power of two."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, precision: str = "auto") -> None:
         if not torch.cuda.is_available():
             raise UserError("the cuda runtime needs a GPU that PyTorch can use")
         self.module, self.shape = torch_module(model).cuda(), model.card.input_shape
         self.graphs: dict[int, tuple[Any, Tensor, Tensor]] = {}
+        self.in_half = precision == "auto"
         self.lock = threading.Lock()
 
     def _forward(self, batch: Tensor) -> Tensor:
         # Autocast keeps BatchNorm's statistics and the softmax in float32.
-        with torch.autocast("cuda", torch.float16, cache_enabled=False):
+        with torch.autocast("cuda", torch.float16, enabled=self.in_half, cache_enabled=False):
             return self.module(batch).float()
 
     def _capture(self, size: int) -> tuple[Any, Tensor, Tensor]:

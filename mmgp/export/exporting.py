@@ -31,7 +31,7 @@ def export(
     model = converted_model(source, config, options)
     graph = onnx_graph(model) if suffix == ".onnx" else None
     if not model.graph:
-        run = on_onnxruntime(graph, 1) if graph else run_on_cpu(model, "auto", 1)
+        run = on_onnxruntime(graph, 1) if graph else run_on_cpu(model, "auto", 1, "float32")
         checked = _differs(checked_against_module(run, torch_module(model), model.card, source))
     elif file_kind(source) == "checkpoint":
         checked = f"It is within {TOLERANCE} of the largest output of the model that was trained."

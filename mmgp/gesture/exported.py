@@ -14,8 +14,8 @@ from mmgp.tasks.exported import ExportedModel
 class ExportedGestureModel(ExportedModel):
     """Runs the model file or ONNX file `source` on `runtime`."""
 
-    def __init__(self, source: str, runtime: str = "auto") -> None:
-        super().__init__(source, "gesture", runtime)
+    def __init__(self, source: str, runtime: str = "auto", precision: str = "auto") -> None:
+        super().__init__(source, "gesture", runtime, precision)
 
     def test_step(self, data: Any) -> list:
         card = self.network.card

@@ -157,14 +157,14 @@ class GestureTask(Task):
         for dataset in datasets:
             dataset.split = split
 
-    def use_exported_model(self, cfg: Config, source: str, card: Card, runtime: str) -> None:
+    def use_exported_model(self, cfg: Config, source: str, card: Card, runtime: str, precision: str) -> None:
         assert isinstance(card, GestureCard)
         if not _our_datasets(cfg, ("test",)):
             raise UserError(f"{cfg.filename}: an exported model is scored on a GestureDataset")
         _set_clip_shape(cfg, card.clip_shape)
         _set_features(cfg, card.features)
         _set_classes(cfg, card.classes, "skip" if cfg.get("classes") else "refuse")
-        cfg.model = {"type": "ExportedGestureModel", "source": source, "runtime": runtime}
+        cfg.model = {"type": "ExportedGestureModel", "source": source, "runtime": runtime, "precision": precision}
 
     def draw_worst(self, cfg: Config, folder: str, show: bool) -> None:
         if not _our_datasets(cfg, ("test",)):
@@ -176,13 +176,15 @@ class GestureTask(Task):
         recent = getattr(model.get_submodule("cls_head"), "recent", ())
         return card.model_copy(update={"spotting": with_rejection(card.spotting, recent)})
 
-    def further_scores(self, dataset: Any, source: str, card: Card | None, runtime: str) -> dict[str, float]:
+    def further_scores(
+        self, dataset: Any, source: str, card: Card | None, runtime: str, precision: str
+    ) -> dict[str, float]:
         if not (
             card and isinstance(dataset, GestureDataset) and dataset.loader and "label" in dataset.get_data_info(0)
         ):
             return {}
         try:
-            return live_scores(GestureRecognizer(source, runtime=runtime), dataset)
+            return live_scores(GestureRecognizer(source, runtime=runtime, precision=precision), dataset)
         except UserError as error:
             tell(f"There is no live score: {error}")
             return {}

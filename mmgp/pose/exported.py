@@ -14,8 +14,8 @@ from mmgp.tasks.exported import ExportedModel
 class ExportedPoseModel(ExportedModel):
     """Runs the model file or ONNX file `source` on `runtime`, and decodes as `mmgp pose` does."""
 
-    def __init__(self, source: str, runtime: str = "auto", flip_test: bool = False) -> None:
-        super().__init__(source, "pose", runtime)
+    def __init__(self, source: str, runtime: str = "auto", flip_test: bool = False, precision: str = "auto") -> None:
+        super().__init__(source, "pose", runtime, precision)
         self.test_cfg = {"flip_test": flip_test}
         self.top_down = TopDownModel(self.network, flip_test)
 

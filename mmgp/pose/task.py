@@ -89,14 +89,20 @@ class PoseTask(Task):
         else:
             take_test_data_from(cfg, split)
 
-    def use_exported_model(self, cfg: Config, source: str, card: Card, runtime: str) -> None:
+    def use_exported_model(self, cfg: Config, source: str, card: Card, runtime: str, precision: str) -> None:
         assert isinstance(card, PoseCard)
         for crop in pipeline_steps(cfg, "TopdownAffine", ("test",)):
             crop.update(input_size=card.input_size, use_udp=card.udp_crop)
         for step in pipeline_steps(cfg, "GetBBoxCenterScale", ("test",)):
             step.update(padding=card.box_padding)
         flip_test = (cfg.model.get("test_cfg") or {}).get("flip_test", False) and card.flip_indices is not None
-        cfg.model = {"type": "ExportedPoseModel", "source": source, "runtime": runtime, "flip_test": flip_test}
+        cfg.model = {
+            "type": "ExportedPoseModel",
+            "source": source,
+            "runtime": runtime,
+            "precision": precision,
+            "flip_test": flip_test,
+        }
 
     def use_boxes(self, cfg: Config, path: str) -> None:
         for dataset in dataset_settings(cfg, ("test",)):

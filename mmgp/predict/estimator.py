@@ -68,6 +68,7 @@ class PoseEstimator:
         flip: Average with the mirrored image's result: a little better, and half as fast.
         smooth: On video, filter the keypoints over time.
         runtime: "auto", "engine", "onnxruntime", "openvino" or "cuda".
+        precision: "auto" allows the engine 16-bit products, and a GPU half precision. "float32" does not.
         threads: By default, one a core.
     """
 
@@ -85,6 +86,7 @@ class PoseEstimator:
         flip: bool = False,
         smooth: bool = True,
         runtime: str = "auto",
+        precision: str = "auto",
         threads: int | None = None,
     ) -> None:
         if detect_every < 1:
@@ -93,7 +95,9 @@ class PoseEstimator:
             raise UserError("a detector's config needs its checkpoint")
         if model is None:
             notify(f"No model was given: using MMPose's published {DEFAULT_POSE_MODEL}. `mmgp models` lists others.")
-        network = load_network(DEFAULT_POSE_MODEL if model is None else model, "pose", runtime, threads, config)
+        network = load_network(
+            DEFAULT_POSE_MODEL if model is None else model, "pose", runtime, threads, config, precision
+        )
         self._model = TopDownModel(network, flip)
         self.card = self._model.card
         self.smooth = smooth

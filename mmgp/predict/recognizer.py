@@ -63,6 +63,7 @@ class GestureRecognizer:
         background: Classes that are never events. By default, those with a name like "No gesture".
         reject: Give no event for a movement that is unlike all those in training.
         runtime: "auto", "onnxruntime", "openvino" or "cuda".
+        precision: "auto" allows a GPU half precision. "float32" does not.
         threads: By default, one a core.
     """
 
@@ -79,9 +80,10 @@ class GestureRecognizer:
         background: Sequence[str] | None = None,
         reject: bool = True,
         runtime: str = "auto",
+        precision: str = "auto",
         threads: int | None = None,
     ) -> None:
-        card, self._run = load_network(model, "gesture", runtime, threads)
+        card, self._run = load_network(model, "gesture", runtime, threads, precision=precision)
         assert isinstance(card, GestureCard)
         self.card = card
         self.threshold = card.spotting.threshold if threshold is None else threshold

@@ -14,6 +14,7 @@ from mmgp.errors import UserError
 from mmgp.models.cards import PoseCard
 from mmgp.predict.results import Person
 from mmgp.runtime.loading import Network
+from mmgp.runtime.runtimes import takes_pixels
 
 _BATCH = 16
 
@@ -32,10 +33,12 @@ class TopDownModel:
     def _outputs(self, crops: Sequence[Pixels]) -> Floats:
         card = self.card
         in_order = crops if card.channel_order == "rgb" else [cv2.cvtColor(one, cv2.COLOR_RGB2BGR) for one in crops]
-        batch = normalised(in_order, card.mean, card.std)
+        if self.flip:
+            in_order = [*in_order, *(cv2.flip(one, 1) for one in in_order)]
+        outputs = self.run(np.array(in_order) if takes_pixels(self.run) else normalised(in_order, card.mean, card.std))
         if not self.flip:
-            return self.run(batch)
-        plain, mirrored = np.split(self.run(np.concatenate([batch, batch[..., ::-1]])), 2)
+            return outputs
+        plain, mirrored = np.split(outputs, 2)
         if card.codec == "simcc":
             return simcc.merge_flipped(plain, mirrored, card.flip_indices or (), card.input_size)
         return heatmaps.merge_flipped(plain, mirrored, card.flip_indices or (), card.flip_shift)

@@ -17,7 +17,7 @@ from mmgp.models.model_file import Model, read_model_file, write_model_file
 from mmgp.models.onnx_file import parsed_graph, stored_card
 from mmgp.models.published import PUBLISHED
 from mmgp.runtime.plugin import convert, require_plugin
-from mmgp.runtime.runtimes import RUNTIMES, Run, on_onnxruntime, run_model, usable_cores
+from mmgp.runtime.runtimes import PRECISIONS, RUNTIMES, Run, on_onnxruntime, run_model, usable_cores
 
 
 class Network(NamedTuple):
@@ -102,9 +102,16 @@ def model_for(task: str, source: PathLike, config: str | None = None) -> Model:
 
 
 def load_network(
-    source: PathLike, task: str, runtime: str = "auto", threads: int | None = None, config: str | None = None
+    source: PathLike,
+    task: str,
+    runtime: str = "auto",
+    threads: int | None = None,
+    config: str | None = None,
+    precision: str = "auto",
 ) -> Network:
     if runtime not in RUNTIMES:
         raise UserError(f"the runtime must be one of {', '.join(RUNTIMES)}, but got {runtime!r}")
+    if precision not in PRECISIONS:
+        raise UserError(f"the precision must be {' or '.join(PRECISIONS)}, but got {precision!r}")
     model = model_for(task, source, config)
-    return Network(model.card, run_model(model, runtime, threads or usable_cores()))
+    return Network(model.card, run_model(model, runtime, threads or usable_cores(), precision))

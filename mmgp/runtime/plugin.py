@@ -36,9 +36,9 @@ def open_mmdet_checkpoint(path: Path, config: str | None, size: int | None) -> A
     return TorchDetector(detector_config(config, size), path)
 
 
-def run_on_cuda(model: "Model") -> Any:
+def run_on_cuda(model: "Model", precision: str) -> Any:
     """A `mmgp.export.cuda.CudaGraphs`."""
     require_plugin("the cuda runtime")
     from mmgp.export.cuda import CudaGraphs
 
-    return CudaGraphs(model)
+    return CudaGraphs(model, precision)

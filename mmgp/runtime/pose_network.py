@@ -33,7 +33,7 @@ class Backend(Protocol):
     def depthwise(self, x: Map, conv: Conv, stride: int = 1) -> Map: ...
 
     def gated_depthwise(self, x: Map, gate: Map, convs: Sequence[Conv]) -> Map:
-        """SCS of `x` times the upsampled `gate`."""
+        """SCS of `x` times the upsampled `gate`. It may overwrite `x`."""
 
     def split(self, x: Map, sizes: Sequence[int]) -> Sequence[Map]: ...
 
@@ -44,10 +44,10 @@ class Backend(Protocol):
     def softmax_pool(self, x: Map, logits: Floats | None, like: Map = None) -> Map:
         """To the size of `like`, or to one pixel. Without `logits` it averages."""
 
-    def cross_gate(self, x: Map, pixels: Conv, columns: Conv, rows: Conv, spare: Map) -> Map:
-        """`x` times the sum of CWC's three gates. The result may take the memory of `spare`."""
+    def cross_gate(self, x: Map, pixels: Conv, columns: Conv, rows: Conv) -> Map:
+        """`x` times the sum of CWC's three gates. It may overwrite `x`."""
 
-    def scale(self, x: Map, gate: Map, spare: Map) -> Map: ...
+    def scale(self, x: Map, gate: Map) -> Map: ...
 
     def add_upsampled(self, x: Map, small: Map, weight: int = 1, keep: bool = False) -> Map:
         """`weight * x` plus `small`, which has half its size. Without `keep`, it may overwrite `x`."""
@@ -137,7 +137,7 @@ class PoseNetwork:
             # whose maxima and means are then a third as large, make up for it in their weights.
             x = ops.gated_depthwise(half, gate, [conv.scaled(1 / 3) for conv in convs])
             pixels, columns, rows = (Conv(conv.weight * 3, conv.bias) for conv in cwc)
-            x = ops.cross_gate(x, pixels, columns, rows, spare=half)
+            x = ops.cross_gate(x, pixels, columns, rows)
         else:
             x = ops.gated_depthwise(half, gate, [weights.module(name, width, 1, 3, 3)])
         name, hidden = f"{block}.spatial_weighting.{index}", width // asw_ratios(self.architecture.acm)[index]
@@ -145,7 +145,7 @@ class PoseNetwork:
             self._pool(f"{name}.pool", x), weights.conv(f"{name}.conv1.conv", (hidden, width, 1, 1)), "relu"
         )
         gate = ops.pointwise(gate, weights.conv(f"{name}.conv2.conv", (width, hidden, 1, 1)), "sigmoid")
-        return ops.scale(x, gate, spare=half)
+        return ops.scale(x, gate)
 
     def _fusion(self, name: str, branches: list[Map]) -> list[Map]:
         """Before the ReLU. See `mmgp.pose.fusion` for why branch 0 counts twice."""

@@ -22,8 +22,9 @@ from mmgp.models.onnx_file import described, parsed_graph
 from mmgp.models.probe import probe_batch, relative_difference
 from mmgp.runtime.plugin import has_plugin, run_on_cuda
 
-Run = Callable[[Floats], Any]
+Run = Callable[[np.ndarray], Any]
 RUNTIMES = ("auto", "engine", "onnxruntime", "openvino", "cuda")
+PRECISIONS = ("auto", "float32")  # "auto" allows the engine 16-bit products, and a GPU half precision
 _HALF_PRECISION_TOLERANCE = 0.03
 
 
@@ -109,14 +110,13 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
-def on_openvino(graph: bytes, threads: int, batch: int | None = None) -> Run:
-    """A fixed `batch` is faster than a dynamic one."""
+def on_openvino(graph: bytes, threads: int, in_float32: bool = True) -> Run:
+    """Left to itself, OpenVINO computes in bfloat16 where the CPU can."""
     core = import_openvino().Core()
     model = core.read_model(graph)
-    if batch:
-        model.reshape([batch, *(side.get_length() for side in list(model.input().partial_shape)[1:])])
-    # Left to itself, it computes in bfloat16 where the CPU can.
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    if in_float32:
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     with naming_failures("OpenVINO"):
         request = core.compile_model(model, "CPU", settings).create_infer_request()
     lock = threading.Lock()  # a request serves one caller at a time
@@ -136,17 +136,25 @@ class _PerProcess:
         self.open_runtime = open_runtime
         self.runs = {os.getpid(): open_runtime()}  # the parent's stays: closing it would wait for its threads
 
-    def __call__(self, batch: Floats) -> Any:
+    def __call__(self, batch: np.ndarray) -> Any:
         if os.getpid() not in self.runs:
             self.runs[os.getpid()] = self.open_runtime()
         return self.runs[os.getpid()](batch)
+
+
+class _PerProcessEngine(_PerProcess):
+    """The one runtime that also takes a batch of (H, W, 3) bytes, which it normalises as it reads them."""
+
+
+def takes_pixels(run: Run) -> bool:
+    return isinstance(run, _PerProcessEngine)
 
 
 def run_graph(graph: bytes, runtime: str, threads: int) -> Run:
     return _PerProcess(partial(on_openvino if runtime == "openvino" else on_onnxruntime, graph, threads))
 
 
-def run_on_cpu(model: Model, runtime: str, threads: int) -> Run:
+def run_on_cpu(model: Model, runtime: str, threads: int, precision: str = "auto") -> Run:
     if model.graph:
         if runtime == "engine":
             raise UserError(
@@ -157,17 +165,17 @@ def run_on_cpu(model: Model, runtime: str, threads: int) -> Run:
         from mmgp.runtime.engine import PoseEngine
 
         card = model.card
-        return _PerProcess(lambda: PoseEngine(card, model.weights(), threads))
+        return _PerProcessEngine(lambda: PoseEngine(card, model.weights(), threads, precision))
     if runtime == "engine":
         raise UserError("the engine runs only pose models")
     return run_graph(onnx_graph(model), runtime, threads)
 
 
-def _proven_on_cuda(model: Model, on_cpu: Run) -> Run:
+def _proven_on_cuda(model: Model, on_cpu: Run, precision: str) -> Run:
     """A GPU may lack PyTorch's kernels or lose too much in half precision, so it first has to agree with the CPU."""
     batch = probe_batch(model.card.input_shape)
     try:
-        on_gpu = run_on_cuda(model)
+        on_gpu = run_on_cuda(model, precision)
         difference = relative_difference(on_gpu(batch), on_cpu(batch))
     except (RuntimeError, AssertionError) as error:
         raise UserError(f"the GPU cannot run this model ({str(error).strip().partition(chr(10))[0]})") from error
@@ -176,15 +184,15 @@ def _proven_on_cuda(model: Model, on_cpu: Run) -> Run:
     return on_gpu
 
 
-def run_model(model: Model, runtime: str, threads: int) -> Run:
+def run_model(model: Model, runtime: str, threads: int, precision: str = "auto") -> Run:
     if runtime == "cuda" and model.graph:
         raise UserError(f"{model.source}: is a graph, for onnxruntime or openvino. cuda needs a .mmgp file of ours")
-    on_cpu = run_on_cpu(model, "auto" if runtime == "cuda" else runtime, threads)
+    on_cpu = run_on_cpu(model, "auto" if runtime == "cuda" else runtime, threads, precision)
     if runtime == "cuda":
-        return _proven_on_cuda(model, on_cpu)
+        return _proven_on_cuda(model, on_cpu, precision)
     if runtime == "auto" and not model.graph and has_cuda():
         try:
-            return _proven_on_cuda(model, on_cpu)
+            return _proven_on_cuda(model, on_cpu, precision)
         except UserError as error:
             notify(f"Using the CPU: {error}")
     return on_cpu

@@ -15,9 +15,9 @@ from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
-_FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
-LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
-REGISTERS = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
+FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4
+REGISTERS = 32 if "+avx512f" in FEATURES or "+neon" in FEATURES else 16
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
@@ -37,7 +37,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _FLOATS)
 
 
-_vector = _VectorType()
+VECTOR = _VectorType()
 
 
 def primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -68,7 +68,7 @@ def primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
     return wrap
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, fastmath=flags)
 
@@ -93,19 +93,19 @@ def vector_address(builder: Any, data: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
 
 
-@primitive(_vector)
+@primitive(VECTOR)
 def splat(builder: Any, value: Any) -> Any:
     return broadcast(builder, value)
 
 
-@primitive(_vector)
+@primitive(VECTOR)
 def load(builder: Any, data: Any, index: Any, count: Any = None, fill: Any = None) -> Any:
     """With a `count`, lanes past it are not read, and hold `fill` or zero."""
     address = vector_address(builder, data, index)
     if count is None:
         return builder.load(address, align=4)
     rest = broadcast(builder, _FLOAT(0) if fill is None else fill)
-    return _call(
+    return call_llvm(
         builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, address, _INT(4), _first_lanes(builder, count), rest
     )
 
@@ -117,7 +117,7 @@ def store(builder: Any, data: Any, index: Any, value: Any, count: Any = None) ->
     if count is None:
         builder.store(value, address, align=4)
     else:
-        _call(
+        call_llvm(
             builder,
             f"llvm.masked.store.v{LANES}f32.p0",
             ir.VoidType(),
@@ -128,53 +128,66 @@ def store(builder: Any, data: Any, index: Any, value: Any, count: Any = None) ->
         )
 
 
-@primitive(_vector)
+@primitive(VECTOR)
 def maximum(builder: Any, a: Any, b: Any) -> Any:
     """Where `a` is NaN, so is the result."""
     b = broadcast(builder, b)
     return builder.select(builder.fcmp_ordered(">", b, a), b, a)
 
 
-@primitive(_vector)
+@primitive(VECTOR)
 def minimum(builder: Any, a: Any, b: Any) -> Any:
     b = broadcast(builder, b)
     return builder.select(builder.fcmp_ordered("<", b, a), b, a)
 
 
-@primitive(_vector)
+@primitive(VECTOR)
 def where_equal(builder: Any, a: Any, b: Any, value: Any) -> Any:
     """`value` where a equals b, and zero elsewhere."""
     equal = builder.fcmp_ordered("==", a, broadcast(builder, b))
     return builder.select(equal, broadcast(builder, value), _FLOATS([0.0] * LANES))
 
 
-@primitive(_vector)
+@primitive(VECTOR)
 def first(builder: Any, value: Any, count: Any, fill: Any) -> Any:
     """The first `count` lanes, then `fill`. Unlike a load with a count, it is fast on every CPU."""
     return builder.select(_first_lanes(builder, count), value, broadcast(builder, fill))
 
 
-@primitive(_vector)
+@primitive(VECTOR)
+def between(builder: Any, value: Any, start: Any, stop: Any) -> Any:
+    """The lanes from `start` up to `stop`, and zero in the others."""
+    inside = builder.and_(builder.not_(_first_lanes(builder, start)), _first_lanes(builder, stop))
+    return builder.select(inside, value, _FLOATS([0.0] * LANES))
+
+
+@primitive(VECTOR)
 def evens(builder: Any, a: Any, b: Any) -> Any:
     """Every second lane of `a`, then of `b`."""
     return _shuffle(builder, a, b, range(0, 2 * LANES, 2))
 
 
-@primitive(_vector)
+@primitive(VECTOR)
 def odds(builder: Any, a: Any, b: Any) -> Any:
     return _shuffle(builder, a, b, range(1, 2 * LANES, 2))
 
 
-@primitive(_vector)
+@primitive(VECTOR)
 def doubled(builder: Any, value: Any) -> Any:
     """Each lane of the first half, twice."""
     return _shuffle(builder, value, value, (lane // 2 for lane in range(LANES)))
 
 
-@primitive(_vector)
+@primitive(VECTOR)
 def shifted_in(builder: Any, before: Any, value: Any) -> Any:
     """The last lane of `before`, then all of `value` but its last."""
     return _shuffle(builder, before, value, range(LANES - 1, 2 * LANES - 1))
+
+
+@primitive(VECTOR)
+def shifted_out(builder: Any, value: Any, after: Any) -> Any:
+    """All of `value` but its first lane, then the first lane of `after`."""
+    return _shuffle(builder, value, after, range(1, LANES + 1))
 
 
 @intrinsic
@@ -190,17 +203,32 @@ def pointer(_: Any, data: Any, index: Any) -> Any:
     return types.CPointer(data.dtype)(data, index), generate
 
 
+@primitive(types.CPointer(types.float32))
+def registers(builder: Any) -> Any:
+    """Room for 32 vectors. Where loops of a constant length index it, LLVM unrolls them and keeps it in registers."""
+    return builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(_FLOATS, 32)), _FLOAT.as_pointer())
+
+
+@primitive(types.none)
+def prefetch(builder: Any, data: Any, index: Any) -> None:
+    """Start to fetch an element's cache line, for reading. Any address will do."""
+    address = builder.bitcast(builder.gep(data, [index]), ir.IntType(8).as_pointer())
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+
+
 @primitive(types.float32)
 def lane_sum(builder: Any, value: Any) -> Any:
-    return _call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", _FLOAT, _FLOAT(0), value, flags=("reassoc", "nsz"))
+    return call_llvm(
+        builder, f"llvm.vector.reduce.fadd.v{LANES}f32", _FLOAT, _FLOAT(0), value, flags=("reassoc", "nsz")
+    )
 
 
 @primitive(types.float32)
 def lane_max(builder: Any, value: Any) -> Any:
-    return _call(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", _FLOAT, value, flags=("nnan", "nsz"))
+    return call_llvm(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", _FLOAT, value, flags=("nnan", "nsz"))
 
 
-@primitive(_vector)
+@primitive(VECTOR)
 def exp(builder: Any, x: Any) -> Any:
     """exp(x) for x in [-87, 87], to a few parts in ten million: a polynomial times a power of two."""
 
@@ -224,9 +252,9 @@ def _define_operator(operators: Iterable[Any], instruction: str) -> None:
         return getattr(builder, instruction)(broadcast(builder, a), broadcast(builder, b), flags=FUSABLE)
 
     emit.__name__ = instruction
-    compiled = primitive(_vector)(emit)
+    compiled = primitive(VECTOR)(emit)
     for symbol in operators:
-        overload(symbol)(lambda a, b: (lambda a, b: compiled(a, b)) if _vector in (a, b) else None)
+        overload(symbol)(lambda a, b: (lambda a, b: compiled(a, b)) if VECTOR in (a, b) else None)
 
 
 _define_operator((operator.add, operator.iadd), "fadd")

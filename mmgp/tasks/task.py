@@ -44,7 +44,7 @@ class Task(ABC):
         """Make the test loader read this split."""
 
     @abstractmethod
-    def use_exported_model(self, cfg: Config, source: str, card: Card, runtime: str) -> None:
+    def use_exported_model(self, cfg: Config, source: str, card: Card, runtime: str, precision: str) -> None:
         """Put a model file in the place of the config's model."""
 
     def use_boxes(self, cfg: Config, path: str) -> None:
@@ -75,7 +75,9 @@ class Task(ABC):
         """The card for a checkpoint, with whatever the model has measured in its latest steps."""
         return card
 
-    def further_scores(self, dataset: Any, source: str, card: Card | None, runtime: str) -> dict[str, float]:
+    def further_scores(
+        self, dataset: Any, source: str, card: Card | None, runtime: str, precision: str
+    ) -> dict[str, float]:
         """Scores of the model `source` that a test loop cannot give."""
         return {}
 

@@ -60,7 +60,7 @@ def train(cfg: Config, epochs: int | None = None) -> Runner:
     return runner
 
 
-def score_model(cfg: Config, source: str, runtime: str = "auto") -> dict[str, Any]:
+def score_model(cfg: Config, source: str, runtime: str = "auto", precision: str = "auto") -> dict[str, Any]:
     """The scores of a checkpoint or an exported model, after the `split` that they are of.
 
     A checkpoint runs in PyTorch, unless another runtime is named.
@@ -76,11 +76,11 @@ def score_model(cfg: Config, source: str, runtime: str = "auto") -> dict[str, An
         task.fit_to_data(cfg, training=False)
         task.use_stated_detector(cfg)
         if card and not in_pytorch:
-            task.use_exported_model(cfg, str(path), card, runtime)
+            task.use_exported_model(cfg, str(path), card, runtime, precision)
             # An export holds the averaged weights already.
             cfg.custom_hooks = [hook for hook in cfg.get("custom_hooks") or [] if type_name(hook) != "EMAHook"]
         runner = _runner(cfg, ("test",))
         scores = runner.test()
         if is_main_process():
-            scores |= task.further_scores(runner.test_dataloader.dataset, str(path), card, runtime)
+            scores |= task.further_scores(runner.test_dataloader.dataset, str(path), card, runtime, precision)
     return runner.message_hub.get_info(SCORED, {}) | scores

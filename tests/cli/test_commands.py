@@ -43,17 +43,20 @@ def test_benchmark_pose(capsys):
     rows = printed_json(
         capsys, "benchmark", "pose", "--threads", 1, "--batch", 1, "--rounds", 1, "--runtimes", "engine", "onnxruntime"
     )
-    assert [(row["model"], row["runtime"]) for row in rows] == [
+    assert [(row["model"], row["runtime"]) for row in rows if row["precision"] == "float32"] == [
         ("ACW-HRNet-18", "engine"),
         ("ACW-HRNet-18", "onnxruntime"),
+        ("ACW-HRNet-30", "engine"),
         ("Lite-HRNet-18, our export", "engine"),
         ("Lite-HRNet-18, our export", "onnxruntime"),
+        ("Lite-HRNet-30, our export", "engine"),
         ("Lite-HRNet-18", "onnxruntime"),
         ("RTMPose-t", "onnxruntime"),
     ]
-    assert [row["ratio"] for row in rows] == pytest.approx(
-        [row["median_ms"] / rows[-1]["median_ms"] for row in rows], rel=0.01
-    )
+    assert [(row["model"], row["precision"]) for row in rows[-2:]] == [("RTMPose-t", "float32"), ("RTMPose-t", "int8")]
+    for ratio, time in ("ratio", "median_ms"), ("whole_ratio", "whole_ms"):
+        fastest = min(row[time] for row in rows[-2:])
+        assert [row[ratio] for row in rows] == pytest.approx([row[time] / fastest for row in rows], rel=0.01)
 
 
 @pytest.mark.slow

@@ -64,7 +64,7 @@ def test_published_lite_hrnet_weights_run_on_the_engine(capsys):
             name,
             _use_new_zipfile_serialization=False,
         )
-    network = load_network("litehrnet18_coco_128x96-0a1b2c3d_20211230.pth", "pose", "engine")
+    network = load_network("litehrnet18_coco_128x96-0a1b2c3d_20211230.pth", "pose", "engine", precision="float32")
     assert relative_error(network.run(x.numpy()), stock._forward(x).detach()) < 1e-4
     assert network.card.flip_indices[:5] == (0, 2, 1, 4, 3)
     assert "--config" in refusal(capsys, "export", "mine.pth", "-o", "a.mmgp")
@@ -110,7 +110,10 @@ def stored_output(card_data):
     )
     batch = np.random.RandomState(0).uniform(-2, 2, (1, *card.input_shape)).astype(np.float32)
     runtime = "engine" if card.task == "pose" else "onnxruntime"
-    return [load_network(name, card.task, runtime).run(batch).ravel()[:48] for name in ("stored.mmgp", "stored.pth")]
+    return [
+        load_network(name, card.task, runtime, precision="float32").run(batch).ravel()[:48]
+        for name in ("stored.mmgp", "stored.pth")
+    ]
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "tests/stored").glob("*.json")), ids=lambda path: path.stem)

@@ -19,6 +19,8 @@ from mmgp.models.model_file import write_model_file
 from mmgp.runtime.engine import PoseEngine
 from mmgp.runtime.runtimes import onnx_graph, run_model
 
+INTEGER_TOLERANCE = 3e-3  # of the largest output
+
 
 def batch_and_reference(model, size=2):
     batch = np.random.default_rng(0).standard_normal((size, *model.card.input_shape), np.float32)
@@ -42,12 +44,17 @@ architectures = st.fixed_dictionaries(
 @example((192, 256), 17, {})
 @example((288, 384), 17, {"depth": 30})
 @example((32, 32), 1, {})
+@example((64, 512), 2, {"groups": (10, 1, 5, 20)})
 def test_pose(size, keypoints, architecture):
     model = random_model(pose_card(size, [f"point {number}" for number in range(keypoints)], **architecture))
     batch, expected = batch_and_reference(model)
-    engine = PoseEngine(model.card, model.weights())
-    engine.memory()[:] = np.nan  # whatever a kernel reads past a row's end must not reach a result
-    assert relative_error(engine(batch), expected) < 1e-4
+    for precision, tolerance in ("float32", 1e-4), ("auto", INTEGER_TOLERANCE):
+        engine, heatmaps = PoseEngine(model.card, model.weights(), 2, precision), np.empty_like(expected[0], np.float32)
+        for plan in engine.pair_plan, engine.plan:
+            engine.memory(plan)[:] = np.nan  # whatever a kernel reads past a row's end must not reach a result
+            engine.run_plan(plan, batch[0], heatmaps)
+            assert relative_error(heatmaps, expected[0]) < tolerance
+        assert relative_error(engine(batch), expected) < tolerance
     assert relative_error(run_model(model, "onnxruntime", 1)(batch), expected) < 1e-4
 
 
@@ -115,10 +122,13 @@ def test_the_engine_on_narrower_cpus(model, cpu, features, lanes):
     np.save("in.npy", batch)
     code = (
         "import numpy as np, mmgp.runtime.simd, mmgp.runtime.loading as loading; print(mmgp.runtime.simd.LANES)\n"
-        "np.save('out.npy', loading.load_network('a.mmgp', 'pose', 'engine').run(np.load('in.npy')))"
+        "for precision in 'float32', 'auto':\n"
+        "    run = loading.load_network('a.mmgp', 'pose', 'engine', 2, precision=precision).run\n"
+        "    np.save(precision, [run(np.load('in.npy')[:1]) for _ in range(8)])"  # the later calls try two threads
     )
     assert int(python("-c", code, env=os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features})) == lanes
-    assert relative_error(np.load("out.npy"), expected) < 1e-4
+    assert relative_error(np.load("float32.npy"), expected[0]) < 1e-4
+    assert relative_error(np.load("auto.npy"), expected[0]) < INTEGER_TOLERANCE
 
 
 @pytest.mark.slow
@@ -147,7 +157,7 @@ def test_a_gpu_is_used_only_after_it_has_agreed_with_the_cpu(monkeypatch, capsys
         return on_cpu(batch) * (1.2 if fault else 1.001)
 
     monkeypatch.setattr("mmgp.runtime.runtimes.has_cuda", lambda: True)
-    monkeypatch.setattr("mmgp.runtime.runtimes.run_on_cuda", lambda _: on_gpu)
+    monkeypatch.setattr("mmgp.runtime.runtimes.run_on_cuda", lambda *_: on_gpu)
     assert (run_model(model, "auto", 1) is on_gpu, "Using the CPU" in capsys.readouterr().err) == (
         not fault,
         bool(fault),

@@ -1,13 +1,30 @@
-"""Depthwise convolutions. A channel's `weights` are its taps, row by row, and then its bias."""
+"""Depthwise convolutions. A channel's `weights` are its taps, row by row, and then its bias.
 
-from mmgp.runtime.engine.abi import Call, Pointer, inlined, kernel
-from mmgp.runtime.engine.resampling import vectors, widen
-from mmgp.runtime.simd import LANES, Vector, evens, first, load, odds, pointer, shifted_in, splat, store
+Those of stride 1 may first multiply by a gate. They then read from the scratch space, and can write over the source.
+"""
+
+from mmgp.runtime.engine.abi import Call, Pointer, for_common_widths, inlined, kernel, template, vectors
+from mmgp.runtime.engine.resampling import widened
+from mmgp.runtime.simd import (
+    LANES,
+    Vector,
+    between,
+    evens,
+    first,
+    load,
+    odds,
+    pointer,
+    registers,
+    shifted_in,
+    shifted_out,
+    splat,
+    store,
+)
 
 
 @inlined
-def _three_taps(taps: Pointer, at: int) -> tuple[Vector, Vector, Vector]:
-    return splat(taps[at]), splat(taps[at + 1]), splat(taps[at + 2])
+def _column_of_taps(taps: Pointer, column: int) -> tuple[Vector, Vector, Vector]:
+    return splat(taps[column]), splat(taps[3 + column]), splat(taps[6 + column])
 
 
 @inlined
@@ -16,69 +33,142 @@ def _plus_products(total: Vector, values: tuple, taps: tuple) -> Vector:
 
 
 @inlined
-def _convolve_3x3(padded: Pointer, pitch: int, taps: Pointer, out: Pointer, height: int, width: int) -> None:
-    """Down each strip of columns, so that a row is loaded once for the three outputs that it feeds."""
-    top, middle, bottom, bias = _three_taps(taps, 0), _three_taps(taps, 3), _three_taps(taps, 6), splat(taps[9])
-    for back in range(vectors(width)):
-        left = (vectors(width) - 1 - back) * LANES
-        row = load(padded, left - 1), load(padded, left), load(padded, left + 1)
-        this, following = _plus_products(bias, row, middle), _plus_products(bias, row, top)
-        for y in range(height):
-            at = (y + 1) * pitch + left
-            row = load(padded, at - 1), load(padded, at), load(padded, at + 1)
-            store(out, y * width + left, _plus_products(this, row, bottom))
-            this, following = _plus_products(following, row, middle), _plus_products(bias, row, top)
+def _products(values: tuple, taps: tuple) -> Vector:
+    return values[0] * taps[0] + values[1] * taps[1] + values[2] * taps[2]
 
 
 @inlined
-def _convolve(padded: Pointer, pitch: int, taps: Pointer, size: int, out: Pointer, height: int, width: int) -> None:
-    for back in range(vectors(width)):
-        left = (vectors(width) - 1 - back) * LANES
-        for block in range((height + 3) // 4):
-            y = 4 * block
-            a = b = c = d = splat(taps[size * size])
-            for j in range(size):
-                at = (y - size // 2) * pitch + left + j - size // 2
-                p, q, r = load(padded, at), load(padded, at + pitch), load(padded, at + 2 * pitch)
-                for i in range(size):
-                    tap, s = splat(taps[i * size + j]), load(padded, at + (i + 3) * pitch)
-                    a, b, c, d = a + p * tap, b + q * tap, c + r * tap, d + s * tap
-                    p, q, r = q, r, s
-            for row in range(y, min(y + 4, height)):
-                store(out, row * width + left, a)
-                a, b, c = b, c, d
+def _loaded(rows: tuple, at: int) -> tuple[Vector, Vector, Vector]:
+    return load(rows[0], at), load(rows[1], at), load(rows[2], at)
+
+
+@inlined
+def _zero_row(call: Call, width: int) -> Pointer:
+    for strip in range(vectors(width) + 1):
+        store(call.scratch, strip * LANES, splat(0.0))
+    return call.scratch
+
+
+@template
+def _gated(call: Call, channel: int, width: int) -> Pointer:
+    """A plane of the source. With a gate in `extra`, its product with that, upsampled, in the scratch space."""
+    x, factor = pointer(call.memory, call.source[channel]), call.settings.gate_shrink
+    if factor:
+        gate, size = pointer(call.memory, call.extra[channel]), call.height * width
+        product = pointer(call.scratch, (vectors(width) + call.settings.kernel_size) * LANES)
+        if factor == 1:
+            for i in range(vectors(size)):
+                store(product, i * LANES, load(x, i * LANES) * load(gate, i * LANES))
+        else:
+            shift = 1 + (factor > 2) + (factor > 4)  # the logarithm of the factor
+            wide = pointer(product, (vectors(size) + 1) * LANES)
+            for i in range(vectors(size >> shift)):
+                store(wide, i * LANES, widened(gate, i * LANES, factor))
+            for y in range(call.height):
+                for strip in range(vectors(width)):
+                    at = strip * LANES
+                    store(product, y * width + at, load(x, y * width + at) * load(wide, (y >> shift) * width + at))
+        x = product
+    return x
 
 
 @kernel
-def depthwise(call: Call) -> None:
-    """Stride 1. With a gate in `extra`, the source is first multiplied by its upsampling."""
-    height, width = call.height, call.width
-    size, factor = call.settings.kernel_size, call.settings.gate_shrink
-    pitch = vectors(width + size // 2) * LANES  # one row's right margin is the next one's left
-    padded_size = (height + size + 4) * pitch
-    for i in range(padded_size // LANES):
-        store(call.memory, i * LANES, splat(0.0))
-    # The scratch space holds one plane within a border of zeros, and then the gate's widened rows.
-    padded = pointer(call.memory, (size // 2 + 1) * pitch)
-    spare = pointer(call.memory, padded_size)
-    rows = height // max(1, factor)  # of the gate
-    shift = (factor > 1) + (factor > 2) + (factor > 4)  # the logarithm of the factor
+def _gated_at_any_width(call: Call, channel: int) -> Pointer:
+    return _gated(call, channel, call.width)
+
+
+@for_common_widths
+def depthwise_3x3(call: Call, width: int) -> None:
+    """Stride 1. Each column of taps is summed where its pixels lie, and then the sums move sideways by a lane."""
+    zeros, zero = _zero_row(call, width), splat(0.0)
     for c in range(call.channels):
-        x = gate = pointer(call.memory, call.source[c])
-        if factor:
-            gate = widen(pointer(call.memory, call.extra[c]), rows * (width >> shift), factor, spare)
-        for y in range(height):
+        x, out = _gated(call, c, width), pointer(call.memory, call.target[c])
+        taps = pointer(call.weights, 10 * c)
+        left, middle, right = _column_of_taps(taps, 0), _column_of_taps(taps, 1), _column_of_taps(taps, 2)
+        bias = splat(taps[9])
+        for y in range(call.height):
+            above = pointer(x, (y - 1) * width) if y else zeros
+            below = pointer(x, (y + 1) * width) if y + 1 < call.height else zeros
+            rows = above, pointer(x, y * width), below
+            values = _loaded(rows, 0)
+            earlier_left, this_right = zero, first(_products(values, right), width, 0.0)
             for strip in range(vectors(width)):
-                left = strip * LANES
-                value = load(x, y * width + left)
-                if factor:
-                    value *= load(gate, (y >> shift) * width + left)
-                store(padded, y * pitch + left, first(value, width - left, 0.0))
-        taps, out = pointer(call.weights, c * (size * size + 1)), pointer(call.memory, call.target[c])
-        if size == 3:
-            _convolve_3x3(padded, pitch, taps, out, height, width)
-        else:
-            _convolve(padded, pitch, taps, size, out, height, width)
+                this_left, total = _products(values, left), _plus_products(bias, values, middle)
+                following = (strip + 1) * LANES
+                values = _loaded(rows, following)
+                next_right = first(_products(values, right), width - following, 0.0)
+                total += shifted_in(earlier_left, this_left) + shifted_out(this_right, next_right)
+                store(out, y * width + strip * LANES, total)
+                earlier_left, this_right = this_left, next_right
+
+
+@for_common_widths
+def halving_depthwise(call: Call, width: int) -> None:
+    """3x3, stride 2, to `height` and `width`."""
+    zeros = _zero_row(call, 2 * width)
+    for c in range(call.channels):
+        x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
+        taps = pointer(call.weights, 10 * c)
+        left, middle, right = _column_of_taps(taps, 0), _column_of_taps(taps, 1), _column_of_taps(taps, 2)
+        bias = splat(taps[9])
+        for y in range(call.height):
+            above = pointer(x, (4 * y - 2) * width) if y or call.settings.has_row_above else zeros
+            rows = above, pointer(x, 4 * y * width), pointer(x, (4 * y + 2) * width)
+            earlier_left = splat(0.0)
+            for strip in range(vectors(width)):
+                a, b = _loaded(rows, 2 * strip * LANES), _loaded(rows, (2 * strip + 1) * LANES)
+                even = evens(a[0], b[0]), evens(a[1], b[1]), evens(a[2], b[2])
+                odd = odds(a[0], b[0]), odds(a[1], b[1]), odds(a[2], b[2])
+                this_left = _products(odd, left)
+                total = _plus_products(_plus_products(bias, even, middle), odd, right)
+                store(out, y * width + strip * LANES, total + shifted_in(earlier_left, this_left))
+                earlier_left = this_left
+
+
+@template
+def _convolve(call: Call, size: int, pending: Pointer) -> None:
+    """Down each strip of columns. A row is loaded once, and added to the `size` rows of output that are `pending`."""
+    height, width, reach, own_taps = call.height, call.width, size // 2, registers()
+    for c in range(call.channels):
+        x, out = _gated_at_any_width(call, c), pointer(call.memory, call.target[c])
+        taps = pointer(call.weights, c * (size * size + 1))
+        bias = splat(taps[size * size])
+        if size <= 5:  # few enough for the registers
+            for i in range(size * size):
+                own_taps[i] = taps[i]
+            taps = own_taps
+        for back in range(vectors(width)):
+            left = (vectors(width) - 1 - back) * LANES
+            for i in range(size):
+                store(pending, i * LANES, bias)
+            for y in range(height):
+                for j in range(size):
+                    column = left + j - reach
+                    value = between(load(x, y * width + column), -column, width - column)
+                    for i in range(size):
+                        store(pending, i * LANES, load(pending, i * LANES) + value * taps[(size - 1 - i) * size + j])
+                if y >= reach:
+                    store(out, (y - reach) * width + left, load(pending, 0))
+                for i in range(size - 1):
+                    store(pending, i * LANES, load(pending, (i + 1) * LANES))
+                store(pending, (size - 1) * LANES, bias)
+            for i in range(reach):
+                if height - reach + i >= 0:
+                    store(out, (height - reach + i) * width + left, load(pending, i * LANES))
+
+
+@kernel
+def large_depthwise(call: Call) -> None:
+    """Stride 1, and a `kernel_size` of 5 or more."""
+    size = call.settings.kernel_size
+    if size == 5:
+        _convolve(call, 5, registers())
+    elif size == 7:
+        _convolve(call, 7, registers())
+    elif size == 9:
+        _convolve(call, 9, registers())
+    else:
+        _convolve(call, size, call.scratch)
 
 
 @inlined
@@ -86,24 +176,6 @@ def _strided_row(x: Pointer, at: int, at_edge: bool) -> tuple[Vector, Vector, Ve
     """The left, middle and right neighbours of every second pixel."""
     a, b = load(x, at), load(x, at + LANES)
     return shifted_in(splat(0.0 if at_edge else x[at - 1]), odds(a, b)), evens(a, b), odds(a, b)
-
-
-@kernel
-def halving_depthwise(call: Call) -> None:
-    """3x3, stride 2, to `height` and `width`."""
-    width = call.width
-    for c in range(call.channels):
-        x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
-        taps = pointer(call.weights, 10 * c)
-        top, middle, bottom, bias = _three_taps(taps, 0), _three_taps(taps, 3), _three_taps(taps, 6), splat(taps[9])
-        for y in range(call.height):
-            for strip in range(vectors(width)):
-                at, edge = 4 * y * width + 2 * strip * LANES, strip == 0
-                total = _plus_products(bias, _strided_row(x, at, edge), middle)
-                total = _plus_products(total, _strided_row(x, at + 2 * width, edge), bottom)
-                if y or call.settings.has_row_above:
-                    total = _plus_products(total, _strided_row(x, at - 2 * width, edge), top)
-                store(out, y * width + strip * LANES, total)
 
 
 @kernel

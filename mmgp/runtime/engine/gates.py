@@ -1,7 +1,6 @@
 """Kernels that act on each value alone."""
 
-from mmgp.runtime.engine.abi import Call, inlined, kernel
-from mmgp.runtime.engine.resampling import vectors
+from mmgp.runtime.engine.abi import Call, for_common_widths, inlined, kernel, vectors
 from mmgp.runtime.simd import LANES, Vector, exp, load, maximum, minimum, pointer, splat, store
 
 ACTIVATIONS = ("relu", "hardswish", "sigmoid")
@@ -47,10 +46,10 @@ def scale(call: Call) -> None:
             store(out, i * LANES, load(x, i * LANES) * gate)
 
 
-@kernel
-def gate_three_ways(call: Call) -> None:
+@for_common_widths
+def gate_three_ways(call: Call, width: int) -> None:
     """By the sum of three gates. `extra` has each channel's rows, each one's columns, and one plane of pixels."""
-    width, count, memory = call.width, call.channels, call.memory
+    count, memory = call.channels, call.memory
     pixels = pointer(memory, call.extra[2 * count])
     for c in range(count):
         x, out, rows = pointer(memory, call.source[c]), pointer(memory, call.target[c]), pointer(memory, call.extra[c])
@@ -62,10 +61,10 @@ def gate_three_ways(call: Call) -> None:
                 store(out, at, load(x, at) * (load(columns, strip * LANES) + row + load(pixels, at)))
 
 
-@kernel
-def gate_rectified_lines(call: Call) -> None:
+@for_common_widths
+def gate_rectified_lines(call: Call, width: int) -> None:
     """The source's ReLU, times two gates. `extra` has each channel's rows, then each one's columns."""
-    width, count, memory = call.width, call.channels, call.memory
+    count, memory = call.channels, call.memory
     for c in range(count):
         x, out, rows = pointer(memory, call.source[c]), pointer(memory, call.target[c]), pointer(memory, call.extra[c])
         columns = pointer(memory, call.extra[count + c])

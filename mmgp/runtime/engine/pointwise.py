@@ -1,79 +1,99 @@
-"""The 1x1 convolution: a matrix product, in tiles that stay in registers."""
-
-from typing import Any
+"""The 1x1 convolution: a matrix product, in floats or in 16-bit integers."""
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
 
-from mmgp.runtime.engine.abi import Call, kernel
-from mmgp.runtime.simd import FUSABLE, LANES, REGISTERS, broadcast, pointer, primitive, vector_address
+from mmgp.arrays import Floats
+from mmgp.runtime.engine.abi import Call, inlined, kernel
+from mmgp.runtime.engine.integers import ROUNDER, larger_magnitude, paired
+from mmgp.runtime.engine.tiles import TILE_OUTPUTS, TILE_VECTORS, float_tile, integer_tile
+from mmgp.runtime.simd import LANES, load, pointer, prefetch, splat, store
 
-TILE_OUTPUTS = 8 if REGISTERS == 32 else 4
-_TILE_VECTORS = 3
+_wide_floats, _narrow_floats = float_tile(TILE_VECTORS), float_tile(1)
+_wide_integers, _narrow_integers = integer_tile(TILE_VECTORS), integer_tile(1)
 
-
-def _tile(vectors: int) -> Any:
-    """Unrolled here, since Numba cannot keep an array of vectors in registers."""
-
-    def emit(
-        builder: Any, pixels: Any, weights: Any, source: Any, inputs: Any, target: Any, plus: Any, adds: Any, floor: Any
-    ) -> None:
-        index = inputs.type
-
-        def addresses(table: Any, channel: Any) -> list[Any]:
-            plane = builder.gep(pixels, [builder.load(builder.gep(table, [channel]))])
-            return [vector_address(builder, plane, index(vector * LANES)) for vector in range(vectors)]
-
-        def weight(row: Any, output: int) -> Any:
-            at = builder.add(builder.mul(row, index(TILE_OUTPUTS)), index(output))
-            return broadcast(builder, builder.load(builder.gep(weights, [at])))
-
-        def add_to(total: Any, value: Any) -> None:
-            builder.store(builder.fadd(builder.load(total), value, flags=FUSABLE), total)
-
-        # The biases are the row after the last input's.
-        totals = [
-            [cgutils.alloca_once_value(builder, weight(inputs, o)) for _ in range(vectors)] for o in range(TILE_OUTPUTS)
-        ]
-        with cgutils.for_range(builder, inputs) as loop:
-            values = [builder.load(address, align=4) for address in addresses(source, loop.index)]
-            for output, row in enumerate(totals):
-                factor = weight(loop.index, output)
-                for total, value in zip(row, values, strict=True):
-                    add_to(total, builder.fmul(factor, value, flags=FUSABLE))
-        with builder.if_then(builder.icmp_signed("!=", adds, index(0))):
-            for output, row in enumerate(totals):
-                for total, address in zip(row, addresses(plus, index(output)), strict=True):
-                    add_to(total, builder.load(address, align=4))
-        floor = broadcast(builder, floor)
-        for output, row in enumerate(totals):
-            for total, address in zip(row, addresses(target, index(output)), strict=True):
-                value = builder.load(total)
-                builder.store(builder.select(builder.fcmp_ordered(">", floor, value), floor, value), address, align=4)
-
-    emit.__name__ = f"tile_of_{vectors}"
-    return primitive(types.none)(emit)
+_LARGEST_INPUT = 8191.0  # the rest of a 32-bit sum is left to the weights
+_LARGEST_WEIGHT = 32767
+_LEAST_SCALE = 1e-12  # of a pixel or a row of weights that is all zeros; far from the denormal numbers
 
 
-_wide_tile, _narrow_tile = _tile(_TILE_VECTORS), _tile(1)
+def _tiled(rows: Floats) -> Floats:
+    return rows.reshape(-1, TILE_OUTPUTS, rows.shape[1]).transpose(0, 2, 1)
+
+
+def float_weights(weights: Floats, biases: Floats) -> Floats:
+    return _tiled(np.column_stack([weights, biases]))
+
+
+def integer_weights(weights: Floats, biases: Floats) -> Floats:
+    """For (outputs, an even number of inputs). Each output's unit is the finest with which no sum can overflow."""
+    sizes = np.abs(weights)
+    largest_sum = (2**31 - 1) // _LARGEST_INPUT - weights.shape[1]  # less what rounding can add
+    units = np.maximum(sizes.max(1) / _LARGEST_WEIGHT, sizes.sum(1) / largest_sum).clip(_LEAST_SCALE)
+    with np.errstate(invalid="ignore"):  # a damaged weight shows in its unit
+        pairs = np.rint(weights / units[:, None]).astype(np.int16, order="C").view(np.float32)
+    return _tiled(np.column_stack([pairs, units.astype(np.float32), biases.astype(np.float32)]))
 
 
 @kernel
 def pointwise(call: Call) -> None:
     """The number of outputs is a multiple of TILE_OUTPUTS."""
     size, inputs, start = call.height * call.width, call.channels, 0
-    floor = 0.0 if call.settings.relu else -np.inf
-    adds = call.settings.adds
+    adds, floor = call.settings.adds, 0.0 if call.settings.relu else -np.inf
     while start < size:
-        wide = size - start > (_TILE_VECTORS - 1) * LANES
+        wide = size - start > (TILE_VECTORS - 1) * LANES
         pixels = pointer(call.memory, start)
-        for tile in range(call.settings.outputs // TILE_OUTPUTS):
-            output = tile * TILE_OUTPUTS
+        for output in range(0, call.settings.outputs, TILE_OUTPUTS):
             weights = pointer(call.weights, output * (inputs + 1))
             target, plus = pointer(call.target, output), pointer(call.extra, output)
             if wide:
-                _wide_tile(pixels, weights, call.source, inputs, target, plus, adds, floor)
+                _wide_floats(pixels, weights, call.source, inputs, target, plus, adds, floor)
             else:
-                _narrow_tile(pixels, weights, call.source, inputs, target, plus, adds, floor)
-        start += _TILE_VECTORS * LANES if wide else LANES
+                _narrow_floats(pixels, weights, call.source, inputs, target, plus, adds, floor)
+        start += TILE_VECTORS * LANES if wide else LANES
+
+
+@inlined
+def _pack(call: Call, start: int, count: int) -> None:
+    """Three vectors of pixels into the scratch space, as `integer_tile` of `count` vectors takes them.
+
+    Each pixel gets a unit of its own, from its largest channel. So nothing is calibrated, and nothing clips.
+    """
+    pairs = call.channels // 2
+    a = b = c = splat(_LEAST_SCALE)
+    for channel in range(call.channels):
+        x = pointer(call.memory, call.source[channel] + start)
+        a, b, c = (
+            larger_magnitude(a, load(x, 0)),
+            larger_magnitude(b, load(x, LANES)),
+            larger_magnitude(c, load(x, 2 * LANES)),
+        )
+    scales = _LARGEST_INPUT / a, _LARGEST_INPUT / b, _LARGEST_INPUT / c
+    for pair in range(pairs):
+        x = pointer(call.memory, call.source[2 * pair] + start)
+        y = pointer(call.memory, call.source[2 * pair + 1] + start)
+        for v, scale in enumerate(scales):
+            prefetch(x, (count + v) * LANES)  # the next tile's: the CPU cannot follow so many planes by itself
+            prefetch(y, (count + v) * LANES)
+            both = paired(load(x, v * LANES) * scale + ROUNDER, load(y, v * LANES) * scale + ROUNDER)
+            store(call.scratch, (pair * count + v) * LANES, both)  # with a count of 1, the next pair overwrites two
+    for v, largest in enumerate((a, b, c)):
+        store(call.scratch, (pairs * count + v) * LANES, largest * (1 / _LARGEST_INPUT))
+
+
+@kernel
+def integer_pointwise(call: Call) -> None:
+    """The same with 16-bit products, for an even number of inputs. The maps stay float32."""
+    size, pairs, start = call.height * call.width, call.channels // 2, 0
+    adds, floor = call.settings.adds, 0.0 if call.settings.relu else -np.inf
+    while start < size:
+        wide = size - start > (TILE_VECTORS - 1) * LANES
+        pixels = pointer(call.memory, start)
+        _pack(call, start, TILE_VECTORS if wide else 1)
+        for output in range(0, call.settings.outputs, TILE_OUTPUTS):
+            weights = pointer(call.weights, output * (pairs + 2))
+            target, plus = pointer(call.target, output), pointer(call.extra, output)
+            if wide:
+                _wide_integers(pixels, weights, call.scratch, pairs, target, plus, adds, floor)
+            else:
+                _narrow_integers(pixels, weights, call.scratch, pairs, target, plus, adds, floor)
+        start += TILE_VECTORS * LANES if wide else LANES

@@ -2,9 +2,22 @@
 
 import numpy as np
 
-from mmgp.runtime.engine.abi import Call, Pointer, inlined, kernel
-from mmgp.runtime.engine.resampling import narrow, vectors, widen
-from mmgp.runtime.simd import LANES, Vector, exp, first, lane_max, lane_sum, load, maximum, pointer, splat, store
+from mmgp.runtime.engine.abi import Call, Pointer, for_common_widths, inlined, kernel, template, vectors
+from mmgp.runtime.engine.resampling import narrowed, widened
+from mmgp.runtime.simd import (
+    LANES,
+    Vector,
+    exp,
+    first,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    pointer,
+    registers,
+    splat,
+    store,
+)
 
 _LOWEST_EXPONENT = -40.0  # keeps denormal numbers, which are slow, out of the products
 
@@ -31,7 +44,7 @@ def _exp_below(value: Vector, largest: Vector) -> Vector:
 @kernel
 def pool_all(call: Call) -> None:
     """ASPool to one pixel."""
-    size, shares = call.height * call.width, call.memory
+    size, shares = call.height * call.width, call.scratch
     _logits(call, shares)
     largest, total = splat(-np.inf), splat(0.0)
     for i in range(vectors(size)):
@@ -55,53 +68,68 @@ def pool_all(call: Call) -> None:
         store(call.memory, call.target[channel], splat(lane_sum(a + b + c + d) * scale))
 
 
-@kernel
-def pool_windows(call: Call) -> None:
-    """ASPool of square windows."""
+@inlined
+def _of_windows(call: Call, values: Pointer, line: Pointer, results: Pointer, largest: bool) -> None:
+    """Each window's maximum or sum. `line` needs room for a plane."""
     width, factor = call.width, call.settings.window
     rows = call.height // factor
-    pooled = rows * width // factor
-    # The scratch space, in parts that each have room for one plane.
-    plane = (vectors(call.height * width) + 4) * LANES
-    shares = call.memory  # each pixel's weight, before it is divided by its window's sum
-    line = pointer(shares, plane)  # one row for each row of windows
-    small = pointer(line, plane)  # one value for each window
-    spare = pointer(small, plane)  # two planes, for `widen`
-    logits = pointer(spare, 2 * plane)
-    _logits(call, logits)
     for row in range(rows):
         for strip in range(vectors(width)):
-            largest = splat(-np.inf)
-            for y in range(row * factor, (row + 1) * factor):
-                largest = maximum(largest, load(logits, y * width + strip * LANES))
-            store(line, row * width + strip * LANES, largest)
-    narrow(line, rows * width, factor, small, True)
-    peaks = widen(small, pooled, factor, spare)
-    for row in range(rows):
-        for back in range(vectors(width)):
-            left = (vectors(width) - 1 - back) * LANES
-            peak, total = load(peaks, row * width + left), splat(0.0)
-            for y in range(row * factor, (row + 1) * factor):
-                share = _exp_below(load(logits, y * width + left), peak)
-                store(shares, y * width + left, share)
-                total += share
-            store(line, row * width + left, total)
-    narrow(line, rows * width, factor, small, False)
-    for i in range(vectors(pooled)):
-        store(small, i * LANES, 1.0 / load(small, i * LANES))
+            at = row * factor * width + strip * LANES
+            joined = load(values, at)
+            for y in range(1, factor):
+                value = load(values, at + y * width)
+                joined = maximum(joined, value) if largest else joined + value
+            store(line, row * width + strip * LANES, joined)
+    for i in range(vectors(rows * width // factor)):
+        store(results, i * LANES, narrowed(line, i * factor * LANES, factor, largest))
+
+
+@kernel
+def _window_shares(call: Call, shares: Pointer, spare: Pointer, plane: int) -> None:
+    """Each pixel's weight: the softmax of the logits in its window. `spare` has room for three planes of `plane`."""
+    width, factor = call.width, call.settings.window
+    powers, line, by_window = spare, pointer(spare, plane), pointer(spare, 2 * plane)
+    _logits(call, shares)
+    _of_windows(call, shares, line, by_window, True)
+    for y in range(call.height):
+        for left in range(0, width, LANES):
+            peak = widened(by_window, y // factor * width + left, factor)
+            store(powers, y * width + left, _exp_below(load(shares, y * width + left), peak))
+    _of_windows(call, powers, line, by_window, False)
+    for y in range(call.height):
+        for left in range(0, width, LANES):
+            total = widened(by_window, y // factor * width + left, factor)
+            store(shares, y * width + left, load(powers, y * width + left) / total)
+
+
+@inlined
+def _weighted_pair(x: Pointer, shares: Pointer, at: int, width: int) -> Vector:
+    """A vector and the one below it."""
+    return load(x, at) * load(shares, at) + load(x, at + width) * load(shares, at + width)
+
+
+@for_common_widths
+def pool_windows(call: Call, width: int) -> None:
+    """ASPool of square windows."""
+    factor, plane = call.settings.window, (vectors(call.height * width) + 4) * LANES
+    rows, shares, line = call.height // factor, call.scratch, pointer(call.scratch, plane)
+    _window_shares(call, shares, line, plane)
     for channel in range(call.channels):
         x, out = pointer(call.memory, call.source[channel]), pointer(call.memory, call.target[channel])
-        for back in range(vectors(width)):
-            left = (vectors(width) - 1 - back) * LANES
-            for row in range(rows):
-                at = row * factor * width + left
-                total = load(x, at) * load(shares, at) + load(x, at + width) * load(shares, at + width)
-                for y in range(2, factor):
-                    total += load(x, at + y * width) * load(shares, at + y * width)
-                store(line, row * width + left, total)
-        narrow(line, rows * width, factor, out, False)
-        for i in range(vectors(pooled)):
-            store(out, i * LANES, load(out, i * LANES) * load(small, i * LANES))
+        for row in range(rows):
+            for strip in range(vectors(width)):
+                at = row * factor * width + strip * LANES
+                total = _weighted_pair(x, shares, at, width)
+                if factor > 2:
+                    total += _weighted_pair(x, shares, at + 2 * width, width)
+                if factor > 4:
+                    total += _weighted_pair(x, shares, at + 4 * width, width) + _weighted_pair(
+                        x, shares, at + 6 * width, width
+                    )
+                store(line, row * width + strip * LANES, total)
+        for i in range(vectors(rows * width // factor)):
+            store(out, i * LANES, narrowed(line, i * factor * LANES, factor, False))
 
 
 @kernel
@@ -122,39 +150,54 @@ def over_channels(call: Call) -> None:
                 store(call.memory, call.target[1] + at + i * LANES, totals[i])
 
 
-@inlined
-def _over_lines(call: Call, with_maxima: bool) -> None:
-    height, width, count, memory = call.height, call.width, call.channels, call.memory
-    strips, row_peaks, row_totals = vectors(width), memory, pointer(memory, height * LANES)
+@template
+def _over_lines(call: Call, width: int, with_maxima: bool) -> None:
+    height, count, memory = call.height, call.channels, call.memory
+    row_peaks, row_totals = call.scratch, pointer(call.scratch, (height + LANES) * LANES)
     for c in range(count):
         x = pointer(memory, call.source[c])
-        for strip in range(strips):
-            left = strip * LANES
-            column_peak, column_total = splat(-np.inf), splat(0.0)
+        column_totals, column_peaks = (
+            pointer(memory, call.target[count + c]),
+            pointer(memory, call.target[3 * count + c] if with_maxima else 0),
+        )
+        # Four strips at a time, whose columns stay in registers.
+        for group in range((vectors(width) + 3) // 4):
+            totals, peaks, strips = registers(), registers(), min(4, vectors(width) - 4 * group)
+            for strip in range(strips):
+                store(totals, strip * LANES, splat(0.0))
+                store(peaks, strip * LANES, splat(-np.inf))
             for y in range(height):
-                value = load(x, y * width + left) if with_maxima else maximum(load(x, y * width + left), 0.0)
-                peak, total = first(value, width - left, -np.inf), first(value, width - left, 0.0)
-                column_peak, column_total = maximum(column_peak, value), column_total + value
-                if strip:
-                    peak, total = maximum(peak, load(row_peaks, y * LANES)), total + load(row_totals, y * LANES)
+                total = load(row_totals, y * LANES) if group else splat(0.0)
+                peak = load(row_peaks, y * LANES) if group else splat(-np.inf)
+                for strip in range(strips):
+                    left = (4 * group + strip) * LANES
+                    value = load(x, y * width + left) if with_maxima else maximum(load(x, y * width + left), 0.0)
+                    total += first(value, width - left, 0.0)
+                    peak = maximum(first(value, width - left, -np.inf), peak)
+                    store(totals, strip * LANES, load(totals, strip * LANES) + value)
+                    store(peaks, strip * LANES, maximum(load(peaks, strip * LANES), value))
                 store(row_totals, y * LANES, total)
                 if with_maxima:
                     store(row_peaks, y * LANES, peak)
-            store(memory, call.target[count + c] + left, column_total)
+            for strip in range(strips):
+                store(column_totals, (4 * group + strip) * LANES, load(totals, strip * LANES))
+                if with_maxima:
+                    store(column_peaks, (4 * group + strip) * LANES, load(peaks, strip * LANES))
+        for i in range(vectors(height)):
+            store(memory, call.target[c] + i * LANES, narrowed(row_totals, i * LANES * LANES, LANES, False))
             if with_maxima:
-                store(memory, call.extra[count + c] + left, column_peak)
-        narrow(row_totals, height * LANES, LANES, pointer(memory, call.target[c]), False)
-        if with_maxima:
-            narrow(row_peaks, height * LANES, LANES, pointer(memory, call.extra[c]), True)
+                store(
+                    memory, call.target[2 * count + c] + i * LANES, narrowed(row_peaks, i * LANES * LANES, LANES, True)
+                )
 
 
-@kernel
-def over_lines(call: Call) -> None:
-    """Into `target`, each channel's row sums, then each one's column sums. Into `extra`, the maxima."""
-    _over_lines(call, True)
+@for_common_widths
+def over_lines(call: Call, width: int) -> None:
+    """The target has each channel's row sums, then each one's column sums, and then the maxima likewise."""
+    _over_lines(call, width, True)
 
 
-@kernel
-def over_rectified_lines(call: Call) -> None:
+@for_common_widths
+def over_rectified_lines(call: Call, width: int) -> None:
     """Only the sums, of the source's ReLU."""
-    _over_lines(call, False)
+    _over_lines(call, width, False)

@@ -1,54 +1,68 @@
-"""Kernels that change a map's size, and the row operations that pooling and gating share."""
+"""Kernels that join a map with a smaller one, and the row operations that change a size."""
 
-from mmgp.runtime.engine.abi import Call, Pointer, inlined, kernel
-from mmgp.runtime.simd import LANES, doubled, evens, load, maximum, odds, pointer, splat, store
-
-
-@inlined
-def vectors(size: int) -> int:
-    return (size + LANES - 1) // LANES
+from mmgp.runtime.engine.abi import Call, Pointer, for_common_widths, inlined, kernel, vectors
+from mmgp.runtime.simd import LANES, Vector, doubled, evens, load, maximum, odds, pointer, splat, store
 
 
 @inlined
-def narrow(line: Pointer, size: int, factor: int, target: Pointer, largest: bool) -> None:
-    """Into `target`, the sum or the maximum of each `factor` neighbours, a power of two. Spoils `line`."""
-    while factor > 1:
-        size, factor = size // 2, factor // 2
-        into = line if factor > 1 else target
-        for i in range(vectors(size)):
-            a, b = load(line, 2 * i * LANES), load(line, (2 * i + 1) * LANES)
-            store(into, i * LANES, maximum(evens(a, b), odds(a, b)) if largest else evens(a, b) + odds(a, b))
+def _halved(a: Vector, b: Vector, largest: bool) -> Vector:
+    return maximum(evens(a, b), odds(a, b)) if largest else evens(a, b) + odds(a, b)
 
 
 @inlined
-def widen(line: Pointer, size: int, factor: int, spare: Pointer) -> Pointer:
-    """Each value `factor` times, a power of two: in `spare`, which needs room for twice the result."""
-    while factor > 1:
-        for i in range(vectors(2 * size)):
-            store(spare, i * LANES, doubled(load(line, i * (LANES // 2))))
-        size, factor = 2 * size, factor // 2
-        line, spare = spare, pointer(spare, vectors(size) * LANES)
-    return line
+def _of_2(line: Pointer, at: int, largest: bool) -> Vector:
+    return _halved(load(line, at), load(line, at + LANES), largest)
 
 
-@kernel
-def add_upsampled(call: Call) -> None:
+@inlined
+def _of_4(line: Pointer, at: int, largest: bool) -> Vector:
+    return _halved(_of_2(line, at, largest), _of_2(line, at + 2 * LANES, largest), largest)
+
+
+@inlined
+def _of_8(line: Pointer, at: int, largest: bool) -> Vector:
+    return _halved(_of_4(line, at, largest), _of_4(line, at + 4 * LANES, largest), largest)
+
+
+@inlined
+def narrowed(line: Pointer, at: int, factor: int, largest: bool) -> Vector:
+    """The sums, or the maxima, of each 2, 4, 8 or 16 neighbours in as many vectors from `at`."""
+    if factor == 2:
+        return _of_2(line, at, largest)
+    if factor == 4:
+        return _of_4(line, at, largest)
+    if factor == 8:
+        return _of_8(line, at, largest)
+    return _halved(_of_8(line, at, largest), _of_8(line, at + 8 * LANES, largest), largest)
+
+
+@inlined
+def widened(line: Pointer, at: int, factor: int) -> Vector:
+    """The vector at `at` of a line in which each value stands 2, 4 or 8 times."""
+    if factor == 2:
+        return doubled(load(line, at >> 1))
+    if factor == 4:
+        return doubled(doubled(load(line, at >> 2)))
+    return doubled(doubled(doubled(load(line, at >> 3))))
+
+
+@for_common_widths
+def add_upsampled(call: Call, width: int) -> None:
     """`source_weight` times the source, plus the map of half its size in `extra`."""
-    width, weight = call.width, splat(float(call.settings.source_weight))
+    weight = splat(float(call.settings.source_weight))
     for c in range(call.channels):
         x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
         small = pointer(call.memory, call.extra[c])
         for y in range(call.height):
-            below = pointer(small, (y >> 1) * (width >> 1))
             for strip in range(vectors(width)):
                 at = y * width + strip * LANES
-                store(out, at, load(x, at) * weight + doubled(load(below, strip * (LANES // 2))))
+                store(out, at, load(x, at) * weight + widened(small, (y >> 1) * width + strip * LANES, 2))
 
 
 @kernel
 def add_bilinear(call: Call) -> None:
     """The same with corner-aligned interpolation. `weights` is the (width / 2, width) matrix that widens a row."""
-    height, width, wide = call.height, call.width, call.memory
+    height, width, wide = call.height, call.width, call.scratch
     rows, columns = height // 2, width // 2
     for c in range(call.channels):
         x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])

@@ -126,13 +126,13 @@ class OnnxBackend(Graph):
         gate = self.conv(self._shaped(planes, 2, len(x), -1), Conv(conv.weight.swapaxes(2, 3), conv.bias))
         return self._shaped(self.node("Sigmoid", gate), len(x), *((1, -1) if axis == 2 else (-1, 1)))
 
-    def cross_gate(self, x: Map, pixels: Conv, columns: Conv, rows: Conv, spare: Map) -> Map:
+    def cross_gate(self, x: Map, pixels: Conv, columns: Conv, rows: Conv) -> Map:
         means = self.node("MatMul", np.full((1, len(x)), 1 / len(x)), self._shaped(x.name, len(x), -1))
         planes = self.node("Concat", self._channel_maximum(x), self._shaped(means, 1, x.height, x.width), axis=1)
         lines = self.node("Add", self._line_gate(x, 3, rows), self._line_gate(x, 2, columns))
         return self._apply("Mul", x, self.node("Add", lines, self.node("Sigmoid", self.conv(planes, pixels))))
 
-    def scale(self, x: Map, gate: Map, spare: Map) -> Map:
+    def scale(self, x: Map, gate: Map) -> Map:
         return self._apply("Mul", x, gate.name)
 
     def add_upsampled(self, x: Map, small: Map, weight: int = 1, keep: bool = False) -> Map:

@@ -1,0 +1,99 @@
+"""Placing a schedule's buffers, so that memory is reused while it is still in its core's cache."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmgp.runtime.engine.interpreter import KERNELS
+from mmgp.runtime.engine.program import BUFFER, Planes, Program, plane_pitch
+from mmgp.runtime.engine.schedule import Turn
+from mmgp.runtime.simd import LANES
+
+OVERREAD = 16 * LANES
+
+
+class Plan(NamedTuple):
+    """What the interpreter runs. Memory starts with each thread's scratch space."""
+
+    calls: NDArray[np.int64]
+    tables: NDArray[np.int32]
+    scratch_size: int
+    memory_size: int
+    input_at: int
+    output_at: int
+
+
+class _Life(NamedTuple):
+    """Of a buffer, in turns."""
+
+    owner: int  # the thread that uses it first
+    born: int
+    others_progress: int  # the least that the other thread has done by then
+    ends: list[int]  # for each thread, the progress at which it has used the buffer for the last time
+
+    def is_over_before(self, later: "_Life") -> bool:
+        return self.ends[self.owner] <= later.born and self.ends[1 - self.owner] <= later.others_progress
+
+
+def _lives(turns: Sequence[Turn], source: Planes, result: Planes) -> dict[int, _Life]:
+    lives = {buffer: _Life(0, 0, 0, [0, 0]) for buffer in source.buffers()}
+    awaited = [0, 0]
+    for index, (step, thread, after) in enumerate(turns):
+        awaited[thread] = max(awaited[thread], after)
+        for buffer in sorted(step.reads | step.writes):
+            lives.setdefault(buffer, _Life(thread, index, awaited[thread], [0, 0])).ends[thread] = index + 1
+    for buffer in result.buffers():
+        lives[buffer].ends[:] = len(turns), len(turns)
+    return lives
+
+
+def _place(sizes: Sequence[int], lives: dict[int, _Life], start: int) -> tuple[NDArray[np.int64], int]:
+    """Each thread has a region, in which each of its buffers takes the lowest gap that fits."""
+    bases, end = np.zeros(len(sizes), np.int64), start
+    for thread in 0, 1:
+        live: list[tuple[int, int]] = []  # base and buffer
+        region = end
+        for buffer, life in lives.items():
+            if life.owner != thread:
+                continue
+            live, at = [(base, other) for base, other in live if not lives[other].is_over_before(life)], region
+            for base, other in sorted(live):
+                if at + sizes[buffer] <= base:
+                    break
+                at = base + sizes[other]
+            bases[buffer], end = at, max(end, at + sizes[buffer])
+            live.append((at, buffer))
+    return bases, end
+
+
+def planned(program: Program, turns: Sequence[Turn], source: Planes, result: Planes) -> Plan:
+    scratch_size = plane_pitch(program.scratch)
+    bases, end = _place(program.sizes, _lives(turns, source, result), 2 * scratch_size)
+    tables, starts = bytearray(), dict[bytes, int]()
+
+    def placed(addresses: NDArray[np.int64]) -> NDArray[np.int32]:
+        return (bases[addresses // BUFFER] + addresses % BUFFER).astype(np.int32)
+
+    def table_at(addresses: NDArray[np.int64]) -> int:
+        """As places are reused, so are most tables."""
+        if (table := placed(addresses).tobytes()) not in starts:
+            starts[table] = len(tables) // 4
+            tables.extend(table)
+        return starts[table]
+
+    calls = [
+        [
+            KERNELS.index(step.kernel),
+            step.weights_at,
+            *map(table_at, step.tables),
+            *step.shape,
+            *step.settings,
+            thread,
+            after,
+        ]
+        for step, thread, after in turns
+    ]
+    ends = (int(placed(planes.addresses)[0]) for planes in (source, result))
+    return Plan(np.array(calls, np.int64), np.frombuffer(tables, np.int32), scratch_size, end + OVERREAD, *ends)
