@@ -112,8 +112,12 @@ def import_openvino() -> ModuleType:
 
 def on_openvino(graph: bytes, threads: int, in_float32: bool = True) -> Run:
     """Left to itself, OpenVINO computes in bfloat16 where the CPU can."""
-    core = import_openvino().Core()
+    openvino = import_openvino()
+    core = openvino.Core()
     model = core.read_model(graph)
+    batch, *sides = model.input().partial_shape
+    if batch.is_dynamic:  # with fixed shapes it is faster, even sample by sample
+        model.reshape(openvino.PartialShape([openvino.Dimension(1), *sides]))
     settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
     if in_float32:
         settings["INFERENCE_PRECISION_HINT"] = "f32"
@@ -125,8 +129,7 @@ def on_openvino(graph: bytes, threads: int, in_float32: bool = True) -> Run:
         with lock, naming_failures("OpenVINO"):
             return _joined(request.infer(inputs, share_inputs=True).to_tuple())
 
-    first_side = model.input().partial_shape[0]
-    return _sample_by_sample(run) if first_side.is_static and first_side.get_length() == 1 else run
+    return _sample_by_sample(run) if model.input().partial_shape[0].get_length() == 1 else run
 
 
 class _PerProcess:

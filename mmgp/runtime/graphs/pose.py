@@ -1,7 +1,8 @@
 """The operations of `mmgp.runtime.pose_network`, as ONNX nodes.
 
-Runtimes are fast at matrix products and at long contiguous runs. They are slow at transposing, at
-adaptive pooling, and at having many nodes, so these forms have none of the first two and few nodes.
+Each runtime keeps maps in a layout of its own, such as channels last. So a large map is never reshaped, except in the
+usual pattern of a channel shuffle, which they know. Matrix products would be a little faster on ONNX Runtime, but the
+conversions around them double OpenVINO's time.
 """
 
 from collections.abc import Sequence
@@ -36,9 +37,6 @@ class OnnxBackend(Graph):
     def _shaped(self, x: str, *shape: int) -> str:
         return self.node("Reshape", x, [0, *shape])
 
-    def _map(self, x: str, channels: int, height: int, width: int) -> Map:
-        return Map(self._shaped(x, channels, height, width), channels, height, width)
-
     def _apply(self, kind: str, x: Map, *others: Any) -> Map:
         return replace(x, name=self.node(kind, x.name, *others))
 
@@ -61,13 +59,15 @@ class OnnxBackend(Graph):
             parts[0], name=self.node("Concat", *(x.name for x in parts), axis=1), channels=sum(map(len, parts))
         )
 
+    def _shuffled(self, x: Map, groups: int) -> Map:
+        if groups == 1:
+            return x
+        grouped = self._shaped(x.name, groups, len(x) // groups, x.height, x.width)
+        turned = self.node("Transpose", grouped, perm=[0, 2, 1, 3, 4])
+        return replace(x, name=self._shaped(turned, len(x), x.height, x.width))
+
     def interleave(self, parts: Sequence[Map]) -> Map:
-        """Stacking the parts' planes on top of each other is a shuffle."""
-        if len(parts) == 1:
-            return parts[0]
-        return self._map(
-            self.node("Concat", *(x.name for x in parts), axis=2), sum(map(len, parts)), parts[0].height, parts[0].width
-        )
+        return self._shuffled(self.concat(parts), len(parts))
 
     def relu(self, x: Map) -> Map:
         return self._apply("Relu", x)
@@ -91,32 +91,35 @@ class OnnxBackend(Graph):
         return self.depthwise(halves[0], left, 2), self.depthwise(self.pointwise(halves[1], expand, "relu"), right, 2)
 
     def gated_depthwise(self, x: Map, gate: Map, convs: Sequence[Conv]) -> Map:
-        parts = self.split(self._with_upsampled("Mul", x, gate), [len(conv.bias) for conv in convs])
-        return self.interleave([self.depthwise(part, conv) for part, conv in zip(parts, convs, strict=True)])
+        """As one convolution, in which the smaller kernels have a border of zeros."""
+        size, kernels = max(conv.weight.shape[-1] for conv in convs), []
+        for conv in convs:
+            border = (size - conv.weight.shape[-1]) // 2
+            kernels.append(np.pad(conv.weight, [(0, 0), (0, 0), (border, border), (border, border)]))
+        joined = Conv(np.concatenate(kernels), np.concatenate([conv.bias for conv in convs]))
+        return self._shuffled(self.depthwise(self._with_upsampled("Mul", x, gate), joined), len(convs))
+
+    def _weighted_channels(self, x: Map, weights: Floats) -> Map:
+        return self._convolve(x, Conv(weights.reshape(1, -1, 1, 1), np.zeros(1, np.float32)))
 
     def softmax_pool(self, x: Map, logits: Floats | None, like: Map | None = None) -> Map:
-        flat, size = self._shaped(x.name, len(x), -1), x.height * x.width
         if like is None:
             if logits is None:
                 return Map(self.node("GlobalAveragePool", x.name), len(x), 1, 1)
-            shares = self.node("Softmax", self.node("MatMul", logits[None], flat), axis=-1)
-            return self._map(self.node("MatMul", flat, self._shaped(shares, size, 1)), len(x), 1, 1)
+            shares = self.node("Softmax", self._shaped(self._weighted_channels(x, logits).name, -1), axis=-1)
+            weighted = self.node("Mul", x.name, self._shaped(shares, 1, x.height, x.width))
+            return Map(self.node("ReduceSum", weighted, [2, 3]), len(x), 1, 1)
         factor = x.height // like.height
         window = {"kernel_shape": [factor] * 2, "strides": [factor] * 2}
         if logits is None:
             return replace(like, name=self.node("AveragePool", x.name, **window), channels=len(x))
-        scores = self._map(self.node("MatMul", logits[None], flat), 1, x.height, x.width)
+        scores = self._weighted_channels(x, logits)
         peaks = replace(like, name=self.node("MaxPool", scores.name, **window), channels=1)
         powers = self._apply("Exp", self._with_upsampled("Sub", scores, peaks))
         weighted, total = (
             self.node("AveragePool", y.name, **window) for y in (self._apply("Mul", x, powers.name), powers)
         )
         return replace(like, name=self.node("Div", weighted, total), channels=len(x))
-
-    def _channel_maximum(self, x: Map) -> str:
-        """As two halves: ONNX Runtime has no fast code for one reduction over the first axis that is not 1."""
-        halves = self.node("ReduceMax", self._shaped(x.name, 2, len(x) // 2, x.height, x.width), axes=[2], keepdims=0)
-        return self.node("Max", *self.several("Split", 2, halves, axis=1))
 
     def _line_gate(self, x: Map, axis: int, conv: Conv) -> str:
         planes = self.node(
@@ -127,8 +130,8 @@ class OnnxBackend(Graph):
         return self._shaped(self.node("Sigmoid", gate), len(x), *((1, -1) if axis == 2 else (-1, 1)))
 
     def cross_gate(self, x: Map, pixels: Conv, columns: Conv, rows: Conv) -> Map:
-        means = self.node("MatMul", np.full((1, len(x)), 1 / len(x)), self._shaped(x.name, len(x), -1))
-        planes = self.node("Concat", self._channel_maximum(x), self._shaped(means, 1, x.height, x.width), axis=1)
+        means = self._weighted_channels(x, np.full(len(x), 1 / len(x), np.float32))
+        planes = self.node("Concat", self.node("ReduceMax", x.name, axes=[1]), means.name, axis=1)
         lines = self.node("Add", self._line_gate(x, 3, rows), self._line_gate(x, 2, columns))
         return self._apply("Mul", x, self.node("Add", lines, self.node("Sigmoid", self.conv(planes, pixels))))
 
@@ -139,19 +142,14 @@ class OnnxBackend(Graph):
         return self._with_upsampled("Add", x if weight == 1 else self._apply("Mul", x, float(weight)), small)
 
     def add_bilinear(self, x: Map, small: Map) -> Map:
-        def interpolation(short: int, long: int) -> Floats:
-            return (1 - np.abs(np.linspace(0, short - 1, long) - np.arange(short)[:, None])).clip(0)
-
-        wide = self.node("MatMul", small.name, interpolation(small.width, x.width))
-        return self._apply("Add", x, self.node("MatMul", interpolation(small.height, x.height).T, wide))
+        bilinear = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+        return self._apply("Add", x, self.node("Resize", small.name, "", np.array([1, 1, 2, 2]), **bilinear))
 
     def coordinate_attention(self, x: Map, squeeze: Conv, rows: Conv, columns: Conv) -> Map:
         x, gates = self.relu(x), []
-        for axis, conv in (3, rows), (2, columns):
-            means = self.node("ReduceMean", x.name, axes=[axis], keepdims=0)
-            hidden = self.node("HardSwish", self.conv(means, Conv(squeeze.weight[..., 0], squeeze.bias)))
-            gate = self.node("Sigmoid", self.conv(hidden, Conv(conv.weight[..., 0], conv.bias)))
-            gates.append(self.node("Unsqueeze", gate, [axis]))
+        for axis, conv in (3, rows), (2, Conv(columns.weight.swapaxes(2, 3), columns.bias)):
+            hidden = self.node("HardSwish", self.conv(self.node("ReduceMean", x.name, axes=[axis]), squeeze))
+            gates.append(self.node("Sigmoid", self.conv(hidden, conv)))
         return self._apply("Mul", x, self.node("Mul", *gates))
 
 
