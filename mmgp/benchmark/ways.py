@@ -12,6 +12,7 @@ from torch import nn
 
 from mmgp.benchmark.contenders import Contender
 from mmgp.benchmark.preparing import without_batch_norm
+from mmgp.errors import UserError, notify
 from mmgp.export.cuda import CudaGraphs
 from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
 from mmgp.runtime.runtimes import Run, on_onnxruntime, on_openvino, run_on_cpu
@@ -94,11 +95,13 @@ def _on_onnxruntime(contender: Contender, threads: int, batch: int) -> Ways:
 def _on_openvino(contender: Contender, threads: int, batch: int) -> Ways:
     ways = {"float32": _whole_or_one_by_one(on_openvino, contender.graph, threads, batch)}
     if contender.is_yardstick:
+        ways["int8"] = _in_8_bits(on_openvino, contender, threads, batch)
         by_default = partial(on_openvino, in_float32=False)
-        ways["default"] = _whole_or_one_by_one(by_default, contender.graph, threads, batch)
-        ways["int8"] = [
-            run for session in (on_openvino, by_default) for run in _in_8_bits(session, contender, threads, batch)
-        ]
+        try:
+            ways["default"] = _whole_or_one_by_one(by_default, contender.graph, threads, batch)
+            ways["int8"] += _in_8_bits(by_default, contender, threads, batch)
+        except UserError as error:  # held to AVX2 by ONEDNN_MAX_CPU_ISA, it still chooses bfloat16
+            notify(f"Leaving out OpenVINO's default precision. {error}")
     return ways
 
 

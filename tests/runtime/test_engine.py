@@ -89,14 +89,14 @@ def test_pairing_follows_the_load_of_the_machine():
     def share_in_pair(pair_seconds, calls):
         choices = []
         for _ in range(calls):
-            choices.append(pairing.wants_pair())
-            pairing.record(choices[-1], pair_seconds if choices[-1] else 1.0)
+            choices.append(pairing.in_pair)
+            pairing.record(pair_seconds if choices[-1] else 1.0)
         return np.mean(choices)
 
     assert share_in_pair(0.6, 200) > 0.9
     assert share_in_pair(50, 1) == share_in_pair(0.6, 5) == 1  # one stall changes nothing
     assert share_in_pair(3, 200) < 0.07
-    share_in_pair(0.6, 200)
+    share_in_pair(0.6, 64)
     assert share_in_pair(0.6, 200) > 0.9
 
 

@@ -13,7 +13,7 @@ from mmgp.arrays import Floats
 from mmgp.models.weights import Conv
 from mmgp.runtime.engine import convolutions, gates, pointwise, reductions, resampling
 from mmgp.runtime.engine.program import Planes, Program
-from mmgp.runtime.engine.tiles import TILE_OUTPUTS, TILE_VECTORS
+from mmgp.runtime.engine.tiles import INTEGER_VECTORS, TILE_OUTPUTS
 from mmgp.runtime.pose_network import Activation
 from mmgp.runtime.simd import LANES
 
@@ -67,7 +67,7 @@ class EngineBackend(Program):
         if self.integers and min(len(x), len(out)) >= _FEWEST_FOR_INTEGERS and x.height * x.width > 1:
             if len(x) % 2:
                 x, weights = self.concat([x, x[:1]]), np.pad(weights, ((0, 0), (0, 1)))
-            self.need_scratch((len(x) // 2 + 1) * TILE_VECTORS * LANES)
+            self.need_scratch((len(x) // 2 + 1) * INTEGER_VECTORS * LANES)
             kernel, tiles = pointwise.integer_pointwise, pointwise.integer_weights(weights, biases)
         else:
             kernel, tiles = pointwise.pointwise, pointwise.float_weights(weights, biases)

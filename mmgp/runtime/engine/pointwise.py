@@ -5,11 +5,11 @@ import numpy as np
 from mmgp.arrays import Floats
 from mmgp.runtime.engine.abi import Call, inlined, kernel
 from mmgp.runtime.engine.integers import ROUNDER, larger_magnitude, paired
-from mmgp.runtime.engine.tiles import TILE_OUTPUTS, TILE_VECTORS, float_tile, integer_tile
+from mmgp.runtime.engine.tiles import FLOAT_VECTORS, INTEGER_VECTORS, TILE_OUTPUTS, float_tile, integer_tile
 from mmgp.runtime.simd import LANES, load, pointer, prefetch, splat, store
 
-_wide_floats, _narrow_floats = float_tile(TILE_VECTORS), float_tile(1)
-_wide_integers, _narrow_integers = integer_tile(TILE_VECTORS), integer_tile(1)
+_wide_floats, _narrow_floats = float_tile(FLOAT_VECTORS), float_tile(1)
+_wide_integers, _narrow_integers = integer_tile(INTEGER_VECTORS), integer_tile(1)
 
 _LARGEST_INPUT = 8191.0  # the rest of a 32-bit sum is left to the weights
 _LARGEST_WEIGHT = 32767
@@ -40,7 +40,7 @@ def pointwise(call: Call) -> None:
     size, inputs, start = call.height * call.width, call.channels, 0
     adds, floor = call.settings.adds, 0.0 if call.settings.relu else -np.inf
     while start < size:
-        wide = size - start > (TILE_VECTORS - 1) * LANES
+        wide = size - start > (FLOAT_VECTORS - 1) * LANES
         pixels = pointer(call.memory, start)
         for output in range(0, call.settings.outputs, TILE_OUTPUTS):
             weights = pointer(call.weights, output * (inputs + 1))
@@ -49,12 +49,12 @@ def pointwise(call: Call) -> None:
                 _wide_floats(pixels, weights, call.source, inputs, target, plus, adds, floor)
             else:
                 _narrow_floats(pixels, weights, call.source, inputs, target, plus, adds, floor)
-        start += TILE_VECTORS * LANES if wide else LANES
+        start += FLOAT_VECTORS * LANES if wide else LANES
 
 
 @inlined
 def _pack(call: Call, start: int, count: int) -> None:
-    """Three vectors of pixels into the scratch space, as `integer_tile` of `count` vectors takes them.
+    """INTEGER_VECTORS vectors of pixels into the scratch space, as `integer_tile` of `count` vectors takes them.
 
     Each pixel gets a unit of its own, from its largest channel. So nothing is calibrated, and nothing clips.
     """
@@ -71,12 +71,14 @@ def _pack(call: Call, start: int, count: int) -> None:
     for pair in range(pairs):
         x = pointer(call.memory, call.source[2 * pair] + start)
         y = pointer(call.memory, call.source[2 * pair + 1] + start)
-        for v, scale in enumerate(scales):
+        for v, scale in enumerate(scales[:INTEGER_VECTORS]):
             prefetch(x, (count + v) * LANES)  # the next tile's: the CPU cannot follow so many planes by itself
             prefetch(y, (count + v) * LANES)
             both = paired(load(x, v * LANES) * scale + ROUNDER, load(y, v * LANES) * scale + ROUNDER)
-            store(call.scratch, (pair * count + v) * LANES, both)  # with a count of 1, the next pair overwrites two
-    for v, largest in enumerate((a, b, c)):
+            store(
+                call.scratch, (pair * count + v) * LANES, both
+            )  # with a count of 1, the next pair overwrites the rest
+    for v, largest in enumerate((a, b, c)[:INTEGER_VECTORS]):
         store(call.scratch, (pairs * count + v) * LANES, largest * (1 / _LARGEST_INPUT))
 
 
@@ -86,9 +88,9 @@ def integer_pointwise(call: Call) -> None:
     size, pairs, start = call.height * call.width, call.channels // 2, 0
     adds, floor = call.settings.adds, 0.0 if call.settings.relu else -np.inf
     while start < size:
-        wide = size - start > (TILE_VECTORS - 1) * LANES
+        wide = size - start > (INTEGER_VECTORS - 1) * LANES
         pixels = pointer(call.memory, start)
-        _pack(call, start, TILE_VECTORS if wide else 1)
+        _pack(call, start, INTEGER_VECTORS if wide else 1)
         for output in range(0, call.settings.outputs, TILE_OUTPUTS):
             weights = pointer(call.weights, output * (pairs + 2))
             target, plus = pointer(call.target, output), pointer(call.extra, output)
@@ -96,4 +98,4 @@ def integer_pointwise(call: Call) -> None:
                 _wide_integers(pixels, weights, call.scratch, pairs, target, plus, adds, floor)
             else:
                 _narrow_integers(pixels, weights, call.scratch, pairs, target, plus, adds, floor)
-        start += TILE_VECTORS * LANES if wide else LANES
+        start += INTEGER_VECTORS * LANES if wide else LANES

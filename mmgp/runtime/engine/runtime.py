@@ -106,11 +106,10 @@ class PoseEngine:
         heatmaps[:] = _maps(_planes(memory, plan.output_at, self.output_shape), self.output_shape)
 
     def _run_the_faster_way(self, crop: Floats | Pixels, heatmaps: Floats) -> None:
-        in_pair = self._pairing.wants_pair()
-        plan = self.pair_plan if in_pair else self.plan
+        plan = self.pair_plan if self._pairing.in_pair else self.plan
         start = time.perf_counter()
         self.run_plan(plan, crop, heatmaps)
-        self._pairing.record(in_pair, time.perf_counter() - start)
+        self._pairing.record(time.perf_counter() - start)
 
     def __call__(self, crops: Floats | Pixels) -> Floats:
         expected = (*self.input_shape[1:], 3) if crops.dtype == np.uint8 else self.input_shape

@@ -1,6 +1,6 @@
 """A matrix product's innermost loop, written as LLVM code so that its sums are sure to stay in registers.
 
-A tile is TILE_OUTPUTS channels of one or TILE_VECTORS vectors of pixels. Its `weights` have one column an output.
+A tile is TILE_OUTPUTS channels of a few vectors of pixels. Its `weights` have one column an output.
 In floats, their rows are each input's weights and then the biases. In integers, they are the weights of each pair
 of inputs, then what a weight of 1 is worth, and then the biases.
 """
@@ -17,7 +17,8 @@ from mmgp.runtime.engine.integers import emit_pair_products
 from mmgp.runtime.simd import FUSABLE, LANES, REGISTERS, broadcast, primitive, vector_address
 
 TILE_OUTPUTS = 8 if REGISTERS == 32 else 4
-TILE_VECTORS = 3
+FLOAT_VECTORS = 3
+INTEGER_VECTORS = 3 if REGISTERS == 32 else 2  # without VNNI, the products need registers too
 
 _INDEX = ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
