@@ -9,16 +9,21 @@ import time
 from itertools import islice
 
 import numpy as np
+
+import mmgp.pose  # noqa: F401 (first: it repairs MMPose)
+
+# isort: split
 from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
 from mmpose.datasets.datasets.base import BaseCocoStyleDataset
 from mmpose.registry import DATASETS
 
+from mmgp.hooks.tuning import keep_freed_memory
 from mmgp.pose.data.coco import CocoKeypointsDataset
 from mmgp.tasks.settings import type_name
 from mmgp.training.configs import load_config
 
-BATCHES, ROUNDS = 5, 5
+BATCHES, ROUNDS = 5, 9
 
 
 @DATASETS.register_module()
@@ -27,12 +32,14 @@ class StockSamples(CocoKeypointsDataset):
 
 
 def main(root):
+    keep_freed_memory()  # as in training, whose workers inherit it
     quick = load_config("acw_hrnet18_coco_256x192", root, {"train_dataloader.num_workers": 1}).train_dataloader
     init_default_scope("mmpose")
     stock = copy.deepcopy(quick)
     del stock["collate_fn"]
     stock.dataset.update(
-        type="StockSamples", pipeline=[{**step, "type": type_name(step)} for step in stock.dataset.pipeline]
+        type="StockSamples",
+        pipeline=[{**step, "type": type_name(step).replace("Checked", "")} for step in stock.dataset.pipeline],
     )
     loaders = {
         name: Runner.build_dataloader(settings, seed=0) for name, settings in (("stock", stock), ("ours", quick))

@@ -18,7 +18,7 @@ if [[ ${1:?usage: $0 pack|tests|benchmark|compiled|train} == pack ]]; then
     fetch --python-version "${HOST_PYTHON:-3.12}" mmengine==0.10.7 mmcv-lite==2.1.0 mmpose==1.3.2 mmaction2==1.2.0 \
         mmdet==3.3.0 pycocotools shapely munkres json-tricks addict yapf platformdirs termcolor terminaltables \
         importlib-metadata zipp lazy-importer "setuptools<81" natsort tabulate annotated-types typing-inspection \
-        lap oneeurofilter pillow-heif \
+        lap oneeurofilter pillow-heif simplejpeg rapidfuzz beautifulsoup4 soupsieve \
         $(.venv/bin/python -m pip freeze | grep -i ^pydantic)
     exec .venv/bin/python tools/shrink_coco.py "${2:?the COCO folder}" "$bundle/coco"
 fi

@@ -59,6 +59,13 @@ def is_stored_sideways(path: PathLike) -> bool:
         return _is_turned(image) or image.info.get("original_orientation") in (5, 6, 7, 8)
 
 
+def is_plain_jpeg(path: PathLike) -> bool:
+    """Whether it is stored upright, in colour or grey, so that any JPEG decoder gives what `read_image` does."""
+    with _opened(path) as image:
+        is_upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        return image.format == "JPEG" and image.mode in ("RGB", "L") and is_upright
+
+
 def image_size(path: PathLike) -> tuple[int, int]:
     """The upright width and height, from the header."""
     with _opened(path) as image:

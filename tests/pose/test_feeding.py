@@ -3,17 +3,23 @@
 import copy
 import pickle
 from collections import Counter
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from mmengine.dataset import pseudo_collate
 from mmengine.optim import OptimWrapper
 from mmengine.registry import DATASETS, MODELS, DefaultScope
+from PIL import ExifTags, Image
 from support import POSE
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from mmgp.errors import UserError
 from mmgp.hooks.tuning import compile_backbone
+from mmgp.media.images import read_image
 from mmgp.pose import ACWHRNet
+from mmgp.pose.data.transforms import read_sample_image
 from mmgp.tasks.batches import stacked_collate
 from mmgp.tasks.seeding import seed_augmentation
 from mmgp.tasks.settings import type_name
@@ -45,6 +51,22 @@ def test_a_stacked_batch_has_the_stock_samples(cfg):
         assert torch.equal(ours.gt_fields.heatmaps, theirs.gt_fields.heatmaps)
         assert torch.equal(ours.gt_instance_labels.keypoint_weights, theirs.gt_instance_labels.keypoint_weights)
         assert (ours.img_path, ours.flip) == (theirs.img_path, theirs.flip)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"progressive": True}, {"subsampling": 0}, {"keep_rgb": True}, {"mode": "L"}, {"mode": "CMYK"}, {"turn": 3}],
+    ids=str,
+)
+def test_training_reads_the_pixels_that_prediction_does_and_refuses_a_cut_off_file(options):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = options.get("turn", 1)
+    picture = Image.fromarray(np.random.default_rng(0).integers(256, size=(37, 51, 3), dtype=np.uint8))
+    picture.convert(options.get("mode", "RGB")).save(path := Path("a.jpg"), exif=exif, **options)
+    np.testing.assert_array_equal(read_sample_image({"img_path": "a.jpg"})[..., ::-1], read_image(path))
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(UserError, match="cut off"):
+        read_sample_image({"img_path": "a.jpg"})
 
 
 class Traffic(TorchDispatchMode):

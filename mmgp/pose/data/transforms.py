@@ -1,9 +1,12 @@
 """Loading an image, and stock transforms without their slow parts. Each gives the stock one's samples."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+import simplejpeg
 import torch
 from mmcv.transforms import BaseTransform
 from mmpose.datasets.transforms import PackPoseInputs, RandomBBoxTransform, RandomFlip, TopdownAffine
@@ -12,12 +15,20 @@ from scipy.special import ndtr, ndtri
 
 from mmgp.arrays import Pixels
 from mmgp.errors import UserError
-from mmgp.media.images import is_stored_sideways, read_image
+from mmgp.media.images import is_plain_jpeg, is_stored_sideways, read_image
+
+
+def _read_as_bgr(path: str) -> Pixels:
+    if is_plain_jpeg(path):
+        with suppress(ValueError):  # at any flaw; `read_image` then decides whether it matters
+            return simplejpeg.decode_jpeg(Path(path).read_bytes(), "BGR")
+    return cv2.cvtColor(read_image(path), cv2.COLOR_RGB2BGR)
 
 
 def read_sample_image(sample: dict[str, Any]) -> Pixels:
+    """In BGR order, and only if it has the size that the annotations state."""
     path = sample["img_path"]
-    image = read_image(path)
+    image = _read_as_bgr(path)
     size = image.shape[1::-1]
     if (stated := sample.get("stated_size", size)) == size:
         return image
@@ -35,7 +46,7 @@ class LoadCheckedImage(BaseTransform):
     """
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        image = results["img"] if "img" in results else cv2.cvtColor(read_sample_image(results), cv2.COLOR_RGB2BGR)
+        image = results["img"] if "img" in results else read_sample_image(results)
         return results | {"img": image, "img_shape": image.shape[:2], "ori_shape": image.shape[:2]}
 
 
