@@ -26,6 +26,7 @@ Run = Callable[[np.ndarray], Any]
 RUNTIMES = ("auto", "engine", "onnxruntime", "openvino", "cuda")
 PRECISIONS = ("auto", "float32")  # "auto" allows the engine 16-bit products, and a GPU half precision
 _HALF_PRECISION_TOLERANCE = 0.03
+_INTEGER_TOLERANCE = 0.01
 
 
 def usable_cores() -> int:
@@ -157,6 +158,21 @@ def run_graph(graph: bytes, runtime: str, threads: int) -> Run:
     return _PerProcess(partial(on_openvino if runtime == "openvino" else on_onnxruntime, graph, threads))
 
 
+def _proven_engine(model: Model, card: PoseCard, threads: int, precision: str) -> Run:
+    """16 bits are too few if a layer's channels differ vastly in size, so they first have to agree with float32."""
+    from mmgp.runtime.engine import HAS_FAST_INTEGERS, PoseEngine
+
+    exact = PoseEngine(card, model.weights(), threads)
+    if precision == "float32" or not HAS_FAST_INTEGERS:
+        return exact
+    fast, batch = PoseEngine(card, model.weights(), threads, integers=True), probe_batch(card.input_shape)
+    difference = relative_difference(fast(batch), expected := exact(batch))
+    if difference > _INTEGER_TOLERANCE and np.isfinite(expected).all():  # damaged weights are named when they are used
+        notify(f"Using float32: 16-bit products change this model's output by {difference:.2g} of the largest value")
+        return exact
+    return fast
+
+
 def run_on_cpu(model: Model, runtime: str, threads: int, precision: str = "auto") -> Run:
     if model.graph:
         if runtime == "engine":
@@ -165,10 +181,7 @@ def run_on_cpu(model: Model, runtime: str, threads: int, precision: str = "auto"
             )
         return run_graph(model.graph, runtime, threads)
     if isinstance(model.card, PoseCard) and runtime in ("auto", "engine"):
-        from mmgp.runtime.engine import PoseEngine
-
-        card = model.card
-        return _PerProcessEngine(lambda: PoseEngine(card, model.weights(), threads, precision))
+        return _PerProcessEngine(partial(_proven_engine, model, model.card, threads, precision))
     if runtime == "engine":
         raise UserError("the engine runs only pose models")
     return run_graph(onnx_graph(model), runtime, threads)

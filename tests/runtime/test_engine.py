@@ -16,6 +16,7 @@ from mmgp.runtime.engine.interpreter import new_progress, run
 from mmgp.runtime.engine.pairing import Pairing
 from mmgp.runtime.engine.plan import OVERREAD, planned
 from mmgp.runtime.engine.program import plane_pitch
+from mmgp.runtime.runtimes import run_model
 
 pytestmark = pytest.mark.slow
 needs_integers = pytest.mark.skipif(not HAS_FAST_INTEGERS, reason="this CPU has no fast 16-bit products")
@@ -28,7 +29,7 @@ def model():
 
 @pytest.fixture
 def engine(model):
-    return PoseEngine(model.card, model.weights(), 2)
+    return PoseEngine(model.card, model.weights(), 2, integers=True)
 
 
 @pytest.fixture
@@ -134,3 +135,17 @@ def test_16_bit_products_do_not_hide_damage():
     weights[3, 4], values[7, 2], values[9, 4] = np.nan, np.nan, np.inf
     found = integer_product(weights, np.zeros(16, np.float32), values)
     np.testing.assert_array_equal(np.isfinite(found), np.isfinite(weights @ values))
+
+
+@needs_integers
+def test_a_model_that_16_bits_would_spoil_runs_in_float32(model, crops, capsys):
+    exact = run_model(model, "engine", 1, "float32")(crops)
+    assert 1e-5 < relative_error(run_model(model, "engine", 1)(crops), exact) < 3e-3
+    assert "float32" not in capsys.readouterr().err
+    # The same function, with one of the last features a million times as large.
+    tensors = {name: array.copy() for name, array in model.tensors.items()}
+    for part in "weight", "bias":
+        tensors[f"backbone.head_layer.projects.3.pointwise_conv.bn.{part}"][0] *= 1e6
+    tensors["head.final_layer.weight"][:, 0] /= 1e6
+    assert relative_error(run_model(model._replace(tensors=tensors), "engine", 1)(crops), exact) < 1e-4
+    assert "Using float32" in capsys.readouterr().err

@@ -48,8 +48,8 @@ architectures = st.fixed_dictionaries(
 def test_pose(size, keypoints, architecture):
     model = random_model(pose_card(size, [f"point {number}" for number in range(keypoints)], **architecture))
     batch, expected = batch_and_reference(model)
-    for precision, tolerance in ("float32", 1e-4), ("auto", INTEGER_TOLERANCE):
-        engine, heatmaps = PoseEngine(model.card, model.weights(), 2, precision), np.empty_like(expected[0], np.float32)
+    for integers, tolerance in (False, 1e-4), (True, INTEGER_TOLERANCE):
+        engine, heatmaps = PoseEngine(model.card, model.weights(), 2, integers), np.empty_like(expected[0], np.float32)
         for plan in engine.pair_plan, engine.plan:
             engine.memory(plan)[:] = np.nan  # whatever a kernel reads past a row's end must not reach a result
             engine.run_plan(plan, batch[0], heatmaps)

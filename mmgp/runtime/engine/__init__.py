@@ -1,5 +1,6 @@
 """The fused CPU engine for ACW-HRNet. docs/speed.md explains it."""
 
+from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
 from mmgp.runtime.engine.runtime import PoseEngine
 
-__all__ = ["PoseEngine"]
+__all__ = ["HAS_FAST_INTEGERS", "PoseEngine"]

@@ -47,14 +47,15 @@ class PoseEngine:
     """Crops become (B, K, H/4, W/4) heatmaps. Several threads may call it at once.
 
     The crops are normalised (B, 3, H, W) floats, or (B, H, W, 3) bytes in the card's order of colours.
+    With `integers`, the large 1x1 convolutions use 16-bit products, if this CPU is faster at those.
     """
 
-    def __init__(self, card: PoseCard, weights: Weights, threads: int = 1, precision: str = "auto") -> None:
+    def __init__(self, card: PoseCard, weights: Weights, threads: int = 1, integers: bool = False) -> None:
         assert card.architecture is not None
         width, height = card.input_size
         self.input_shape, self.output_shape = (3, height, width), (len(card.keypoints), height // 4, width // 4)
         self._levels = normalised_levels(card.mean, card.std)
-        self._program = program = EngineBackend(integers=precision == "auto" and HAS_FAST_INTEGERS)
+        self._program = program = EngineBackend(integers and HAS_FAST_INTEGERS)
         image = program.allocate(3, width, height)
         self._ends = image, PoseNetwork(program, card.architecture, weights).heatmaps(image, len(card.keypoints))
         self.weights = _block(program.weight_size + OVERREAD)
