@@ -86,7 +86,10 @@ def _entries(contender: Contender, runtimes: Sequence[str], threads: int, batch:
             for run in ways:
                 run(inputs)  # the first call compiles and allocates
             best = min(ways, key=lambda run: min(_turn(partial(run, inputs)))) if len(ways) > 1 else ways[0]
-            yield _Entry(contender, runtime, precision, partial(best, inputs), _whole_call(contender, best, batch))
+            whole_call = _whole_call(contender, best, batch)
+            if whole_call:
+                whole_call()  # reading a crop's bytes is compiled too
+            yield _Entry(contender, runtime, precision, partial(best, inputs), whole_call)
 
 
 def _over_fastest(seconds: list[float], yardsticks: list[list[float]]) -> float | None:

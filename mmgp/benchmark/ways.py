@@ -15,7 +15,7 @@ from mmgp.benchmark.preparing import without_batch_norm
 from mmgp.errors import UserError, notify
 from mmgp.export.cuda import CudaGraphs
 from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
-from mmgp.runtime.runtimes import Run, on_onnxruntime, on_openvino, run_on_cpu
+from mmgp.runtime.runtimes import Run, on_engine, on_onnxruntime, on_openvino
 
 Ways = dict[str, list[Run]]
 
@@ -67,8 +67,9 @@ def _as_cuda_graph(contender: Contender, threads: int, batch: int) -> Ways:
 def _on_engine(contender: Contender, threads: int, batch: int) -> Ways:
     if not (contender.model and contender.pose_card):
         return {}
-    precisions = {"int16": "auto", "float32": "float32"} if HAS_FAST_INTEGERS else {"float32": "float32"}
-    return {name: [run_on_cpu(contender.model, "engine", threads, given)] for name, given in precisions.items()}
+    card, weights = contender.pose_card, contender.model.weights()
+    precisions = ("int16", "float32") if HAS_FAST_INTEGERS else ("float32",)
+    return {name: [on_engine(card, weights, threads, integers=name == "int16")] for name in precisions}
 
 
 def _whole_or_one_by_one(

@@ -68,4 +68,5 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.kind == "train":
         print("\nrate_ratio: the rate over that of the task's last model. The loader's `threads` are its workers.")
     elif rows:
-        print(f"\nA ratio is the time over the fastest of {rows[-1]['model']}. `whole` includes cropping and decoding.")
+        yardstick = "RTMPose-t" if arguments.kind == "pose" else "TSM-MobileNetV2"
+        print(f"\nA ratio is the time over the fastest of {yardstick}. `whole` includes cropping and decoding.")

@@ -20,6 +20,7 @@ from mmgp.models.cards import DetectorCard, PoseCard
 from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import described, parsed_graph
 from mmgp.models.probe import probe_batch, relative_difference
+from mmgp.models.weights import Weights
 from mmgp.runtime.plugin import has_plugin, run_on_cuda
 
 Run = Callable[[np.ndarray], Any]
@@ -171,6 +172,13 @@ def _proven_engine(model: Model, card: PoseCard, threads: int, precision: str) -
         notify(f"Using float32: 16-bit products change this model's output by {difference:.2g} of the largest value")
         return exact
     return fast
+
+
+def on_engine(card: PoseCard, weights: Weights, threads: int, integers: bool) -> Run:
+    """At just that precision, for timing: random weights magnify every rounding, and so would get float32."""
+    from mmgp.runtime.engine import PoseEngine
+
+    return _PerProcessEngine(partial(PoseEngine, card, weights, threads, integers))
 
 
 def run_on_cpu(model: Model, runtime: str, threads: int, precision: str = "auto") -> Run:

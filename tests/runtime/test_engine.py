@@ -16,7 +16,7 @@ from mmgp.runtime.engine.interpreter import new_progress, run
 from mmgp.runtime.engine.pairing import Pairing
 from mmgp.runtime.engine.plan import OVERREAD, planned
 from mmgp.runtime.engine.program import plane_pitch
-from mmgp.runtime.runtimes import run_model
+from mmgp.runtime.runtimes import on_engine, run_model
 
 pytestmark = pytest.mark.slow
 needs_integers = pytest.mark.skipif(not HAS_FAST_INTEGERS, reason="this CPU has no fast 16-bit products")
@@ -149,3 +149,7 @@ def test_a_model_that_16_bits_would_spoil_runs_in_float32(model, crops, capsys):
     tensors["head.final_layer.weight"][:, 0] /= 1e6
     assert relative_error(run_model(model._replace(tensors=tensors), "engine", 1)(crops), exact) < 1e-4
     assert "Using float32" in capsys.readouterr().err
+    # The benchmark must time what its row says, whatever its random weights make of the rounding.
+    assert (
+        relative_error(on_engine(model.card, model._replace(tensors=tensors).weights(), 1, True)(crops), exact) > 0.01
+    )
