@@ -34,6 +34,7 @@ class Track:
     id: int | None = None  # None while it is tentative
     in_view: bool = True
     evidence: float = 0
+    weighed: float = -np.inf  # when evidence was last added
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))  # pixels a second
     unreported: list[Person] = field(default_factory=list)  # its poses while it was tentative
 

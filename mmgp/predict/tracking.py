@@ -20,6 +20,7 @@ _CROWDED_IOU, _SAME_PERSON_IOU, _WEAK_IOU, _TAKEN_IOU = 0.1, 0.15, 0.5, 0.6
 _FOLLOW_S, _REMEMBER_S = 0.6, 2.5  # since the last detection, and since the last pose
 _CONFIRMING_EVIDENCE, _CONFIRMING_S, _CERTAIN_EVIDENCE = 0.6, 0.25, 0.55
 _USUAL_POSE_SCORE = 0.5
+_FRESH_LOOK_S = 0.15  # detections in quicker succession repeat each other, so each counts for less
 
 
 class Tracker:
@@ -88,7 +89,8 @@ class Tracker:
             return self._confirm(track)
         clearness = min(0.7, float(person.scores.mean())) - _USUAL_POSE_SCORE
         evidence = person.box_score - self.threshold + clearness / 2
-        track.evidence += evidence
+        track.evidence += evidence * min(1.0, (time - track.weighed) / _FRESH_LOOK_S)
+        track.weighed = time
         has_lasted = time - track.born >= _CONFIRMING_S
         if evidence >= _CERTAIN_EVIDENCE or (has_lasted and track.evidence >= _CONFIRMING_EVIDENCE):
             self._confirm(track)

@@ -64,6 +64,17 @@ def test_someone_who_leaves_is_dropped_and_a_newcomer_gets_a_new_id():
     assert [[person.track_id for person in frames[index]] for index in (11, 12, 60, 100)] == [[1], [], [], [2]]
 
 
+@pytest.mark.parametrize(("fps", "every"), [(30, 5), (30, 1), (60, 1)])
+@pytest.mark.parametrize(("score", "is_person"), [(0.34, False), (0.5, True)])
+def test_running_the_detector_more_often_makes_no_doubtful_box_a_person(fps, every, score, is_person):
+    def estimate(boxes):
+        return [Person(box[:4], box[4], np.add(SHAPE, (20, 45)), np.full(4, 0.5)) for box in boxes]
+
+    tracker, box = Tracker(False, threshold=0.3), np.array([[0, 0, 40, 90, score]])
+    frames = [tracker.step(frame / fps, None if frame % every else box, estimate) for frame in range(2 * fps)]
+    assert bool(confirmed(frames[-1])) == is_person
+
+
 @pytest.mark.parametrize("fps", [12, 30, 60])
 def test_smoothing_halves_jitter_and_keeps_up_with_motion(fps):
     still = [
