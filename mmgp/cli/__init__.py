@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import os
 import signal
 import sys
 import warnings
@@ -46,7 +47,17 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
+def _spin_briefly() -> None:
+    """PyTorch's OpenMP threads spin for milliseconds when they wait, which stalls training if two share a core.
+
+    OpenMP reads this when torch is imported.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
+    _spin_briefly()
     # OpenMMLab's use of what torch and setuptools have deprecated is nothing that a user can act on.
     for category in (FutureWarning, DeprecationWarning, UserWarning):
         warnings.filterwarnings(

@@ -1,6 +1,8 @@
 import argparse
 import os
 import re
+import subprocess
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -25,14 +27,26 @@ def test_help_imports_no_torch():
     assert output.endswith("False\n")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have another OpenMP")
+@pytest.mark.parametrize(
+    ("chosen", "spins"), [({}, 1000), ({"GOMP_SPINCOUNT": "7"}, 7), ({"OMP_WAIT_POLICY": "passive"}, 0)]
+)
+def test_openmp_spins_briefly_unless_the_user_chose(chosen, spins):
+    others = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    code = "import mmgp.cli; mmgp.cli.main(['models']); import torch"
+    environment = {**others, **chosen, "OMP_DISPLAY_ENV": "verbose"}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", done.stderr)) == {str(spins)}
+
+
 @pytest.mark.slow
 def test_the_demo_in_small(capsys):
     from mmgp.samples.demo import gesture_demo, pose_demo
 
-    pose_demo(Path("pose"), epochs=3, images=240)
+    pose_demo(Path("pose"), epochs=5, images=240)  # after three, the AP depends on the seed and the CPU
     gesture_demo(Path("gesture"), epochs=12, clips=8)
     output = capsys.readouterr().out
-    assert float(re.search(r"AP (\d\.\d+) on unseen", output)[1]) > 0.15  # an untrained model gets 0.000
+    assert float(re.search(r"AP (\d\.\d+) on unseen", output)[1]) > 0.4  # an untrained model gets 0.000
     assert float(re.search(r"Top-1 accuracy (\d\.\d+)", output)[1]) > 0.5  # chance is 0.125
     assert "1,201,965 parameters" in output
     assert all(Path(name).is_file() for name in re.findall(r"\S+\.png", output))
