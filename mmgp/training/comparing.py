@@ -130,6 +130,6 @@ def plot(groups: dict[str, list[Run]], rows: list[dict[str, Any]], path: Path) -
             own.vlines(epochs[-1], row["low"], row["high"], color=line.get_color())
         own.set(xlabel="epoch", ylabel=f"val {row['score']}", title=f"Data {row['data']}: {row['protocol']}")
         own.grid(alpha=0.3, visible=True)
-        own.legend()
+        own.legend(loc="lower right")  # clear of the intervals
     with replacing(path) as partial:
         figure.savefig(partial, format=path.suffix[1:])
