@@ -12,14 +12,19 @@ _TABLE_FORMATS = {"text": "simple", "markdown": "github", "latex": "latex_bookta
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folders", nargs="+", type=Path, metavar="WORK_DIR")
+    parser.add_argument("folders", nargs="+", type=Path, metavar="WORK_DIR", help="the first is the baseline")
     parser.add_argument("--format", choices=[*_TABLE_FORMATS, "csv", "json"], default="text", help="of the table")
+    parser.add_argument("--json", dest="format", action="store_const", const="json", help="as --format json")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="PNG, SVG or PDF (default: a new comparison.png)")
 
 
 def _free_name() -> Path:
     paths = (Path(f"comparison{number if number > 1 else ''}.png") for number in count(1))
     return next(path for path in paths if not path.exists())
+
+
+def _markdown_cell(value: object) -> object:
+    return re.sub(r"([|*<\[`\\])", r"\\\1", value) if isinstance(value, str) else value
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -38,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         shown = rows
         if arguments.format == "markdown":
-            shown = [row | {"run": re.sub(r"([|*<\[`\\])", r"\\\1", row["run"])} for row in rows]
+            shown = [{column: _markdown_cell(value) for column, value in row.items()} for row in rows]
         formats = [".1f" if column == "M MACs" else ".3f" for column in rows[0]]
         print(tabulate(shown, "keys", _TABLE_FORMATS[arguments.format], floatfmt=formats, disable_numparse=[0]))
     comparing.plot(groups, rows, plot)

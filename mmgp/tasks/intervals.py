@@ -3,14 +3,22 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
+from mmengine.logging import MessageHub
+from numpy.typing import ArrayLike, NDArray
 
+DRAWS_KEY = "mmgp_draws"  # in the message hub: by a score's name, its value in each draw
 _DRAWS = 500
+
+
+def middle_95(values: ArrayLike) -> list[float]:
+    return np.percentile(np.asarray(values), [2.5, 97.5]).tolist()
 
 
 def interval(name: str, count: int, score: Callable[[NDArray], float]) -> dict[str, float]:
     """`NAME_low` and `NAME_high`. `score` is given how often each of `count` independent units was drawn."""
-    rng = np.random.default_rng(0)
-    scores = [score(np.bincount(rng.integers(count, size=count), minlength=count)) for _ in range(_DRAWS)]
-    low, high = np.percentile(scores, [2.5, 97.5]).tolist()
+    rng = np.random.default_rng(0)  # every run gets the same draws, so two runs can be compared draw by draw
+    scores = [float(score(np.bincount(rng.integers(count, size=count), minlength=count))) for _ in range(_DRAWS)]
+    hub = MessageHub.get_current_instance()
+    hub.update_info(DRAWS_KEY, hub.get_info(DRAWS_KEY, {}) | {name: scores}, resumed=False)
+    low, high = middle_95(scores)
     return {f"{name}_low": low, f"{name}_high": high}

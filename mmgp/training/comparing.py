@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mmgp.errors import UserError
-from mmgp.files.reading import read_json, validated
 from mmgp.files.writing import replacing
 from mmgp.hooks.curves import read_history
-from mmgp.training.run_record import FILE_NAME, RunRecord
+from mmgp.tasks.intervals import middle_95
+from mmgp.training.run_record import FILE_NAME, RunRecord, read_draws, read_record
 
 _MAIN_SCORES = ("AP", "PCK", "top1", "top1_acc")
 _FURTHER_SCORES = ("AP .5", "PCK", "mean1")
@@ -35,11 +35,22 @@ class Run(NamedTuple):
         keys = [*filter(None, map(self.key_of, _MAIN_SCORES)), *(key for key in self.last if key.startswith("val/"))]
         return keys[0]
 
+    @property
+    def yardstick(self) -> tuple:
+        """Equal for runs whose main scores can be subtracted."""
+        return self.record.val and self.record.val.digest, self.record.protocol, self.main_key
+
+    def draws(self) -> list[float] | None:
+        """The main score in each draw of the bootstrap, if the stored draws are those of the last score."""
+        draws = read_draws(self.folder).get(self.main_key.rpartition("/")[2])
+        ends = [self.last.get(f"{self.main_key}_{end}", np.nan) for end in ("low", "high")]
+        return draws if draws and np.allclose(middle_95(draws), ends) else None
+
 
 def read_run(folder: Path) -> Run:
     if not (folder / FILE_NAME).is_file():
         raise UserError(f"{folder}: has no {FILE_NAME}. `mmgp train` writes one, also with --resume on a finished run")
-    record = validated(RunRecord, read_json(folder / FILE_NAME), str(folder / FILE_NAME))
+    record = read_record(folder)
     history = [row for row in read_history(folder) if any(key.startswith("val/") for key in row)]
     if not history or record.val is None:
         raise UserError(f"{folder}: has no val scores yet")
@@ -54,6 +65,7 @@ def pooled(runs: Sequence[Run]) -> dict[str, list[Run]]:
         record = run.record
         key = (
             record.recipe,
+            record.init,
             record.train.digest,
             record.val and record.val.digest,
             record.protocol,
@@ -77,10 +89,28 @@ def _mean(runs: Sequence[Run], key: str | None) -> float | None:
     return float(np.mean(values)) if len(values) == len(runs) else None
 
 
+def _gain(runs: Sequence[Run], baseline: Sequence[Run]) -> dict[str, float | None]:
+    """The interval is of the difference within each draw, so hard pictures, which cost both runs, do not widen it."""
+    gain = low = high = None
+    if runs is not baseline and runs[0].yardstick == baseline[0].yardstick:
+        key = runs[0].main_key
+        gain = float(np.mean([run.last[key] for run in runs]) - np.mean([run.last[key] for run in baseline]))
+        ours, theirs = ([run.draws() for run in group] for group in (runs, baseline))
+        if all(ours) and all(theirs):
+            low, high = middle_95(np.array(ours).mean(0) - np.array(theirs).mean(0))
+    return {"gain": gain, "gain low": low, "gain high": high}
+
+
+def _short(source: str | None) -> str | None:
+    """With its folder, since the checkpoints of all runs have the same names."""
+    return source and "/".join(Path(source).parts[-2:]).lstrip("/")
+
+
 def table(groups: dict[str, list[Run]]) -> tuple[list[dict[str, Any]], list[str]]:
     """One row a group, and a line on each dataset, which the rows name by a letter."""
     letters: dict[tuple, str] = {}
     rows, notes = [], []
+    baseline = next(iter(groups.values()))
     for name, runs in groups.items():
         first, record, main = runs[0], runs[0].record, runs[0].main_key
         assert record.val
@@ -95,7 +125,8 @@ def table(groups: dict[str, list[Run]]) -> tuple[list[dict[str, Any]], list[str]
             "run": name,
             "data": letters[data],
             "protocol": record.protocol,
-            "teacher": record.teacher,
+            "init": _short(record.init),
+            "teacher": _short(record.teacher),
             "epochs": done if done >= record.epochs else f"{done} of {record.epochs}",
             "parameters": record.params,
             "M MACs": record.macs and round(record.macs / 1e6, 1),
@@ -105,12 +136,15 @@ def table(groups: dict[str, list[Run]]) -> tuple[list[dict[str, Any]], list[str]
             "sd": float(np.std([run.last[main] for run in runs], ddof=1)) if len(runs) > 1 else None,
             "low": _mean(runs, f"{main}_low"),
             "high": _mean(runs, f"{main}_high"),
+            **_gain(runs, baseline),
         }
         rows.append(row | {score: _mean(runs, first.key_of(score)) for score in _FURTHER_SCORES})
     shown = [column for column in rows[0] if any(row[column] is not None for row in rows)]
     notes.append(
         "Scores are of the last val epoch. sd is over seeds; low and high are a 95% interval over val samples."
     )
+    if "gain" in shown:
+        notes.append("gain is over the first row, for rows with its val samples and protocol.")
     return [{column: row[column] for column in shown} for row in rows], notes
 
 

@@ -1,10 +1,10 @@
-"""run.json: what `mmgp compare` needs to know of a run beside its history."""
+"""run.json and val_draws.json: what `mmgp compare` needs to know of a run beside its history."""
 
 import hashlib
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from mmengine.config import Config
 from mmengine.dist import master_only
@@ -13,13 +13,16 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 from pydantic import BaseModel
 
+from mmgp.files.reading import read_json, validated
 from mmgp.files.writing import write_json
+from mmgp.tasks.intervals import DRAWS_KEY
 from mmgp.tasks.reports import report_of
 from mmgp.tasks.settings import leaves
 from mmgp.tasks.task import samples_of, task_of
 from mmgp.training.complexity import count
 
 FILE_NAME = "run.json"
+DRAWS_FILE_NAME = "val_draws.json"
 _RECIPE = (
     "model", "optim_wrapper", "param_scheduler", "custom_hooks", "train_dataloader", "init_from", "teacher",
     "teacher_weights", "unlabelled", "auto_scale_lr",
@@ -38,17 +41,34 @@ class Data(BaseModel):
 class RunRecord(BaseModel):
     """Runs may be pooled only if all of this but the seed is equal."""
 
-    version: int = 1
+    version: Literal[1] = 1
     config: str
     recipe: str  # a digest of the settings
     seed: int
     epochs: int
+    init: str | None = None  # the weights that it started from
     teacher: str | None
     train: Data
     val: Data | None
     protocol: str
     params: int | None
     macs: int | None
+
+
+class Draws(BaseModel):
+    """The last validation's scores in each draw of the bootstrap."""
+
+    version: Literal[1] = 1
+    scores: dict[str, list[float]]
+
+
+def read_record(folder: Path) -> RunRecord:
+    return validated(RunRecord, read_json(folder / FILE_NAME), str(folder / FILE_NAME))
+
+
+def read_draws(folder: Path) -> dict[str, list[float]]:
+    path = folder / DRAWS_FILE_NAME
+    return validated(Draws, read_json(path), str(path)).scores if path.is_file() else {}
 
 
 def _digest(value: Any) -> str:
@@ -83,6 +103,14 @@ def _size(cfg: Config) -> dict[str, Any]:
     return {name: counted[name] for name in ("params", "macs")}
 
 
+def _first_weights(runner: Runner) -> str | None:
+    if source := runner.cfg.get("init_from") or (None if runner._resume else runner._load_from):
+        return str(source)
+    # A resumed run's `load_from` is its own checkpoint, so only the earlier record knows.
+    folder = Path(runner._load_from).parent if runner._load_from else Path(runner.work_dir)
+    return read_record(folder).init if runner._resume and (folder / FILE_NAME).is_file() else None
+
+
 @HOOKS.register_module()
 class RunRecordHook(Hook):
     """Our tools add it to every run."""
@@ -96,10 +124,16 @@ class RunRecordHook(Hook):
             recipe=_digest(recipe),
             seed=runner.seed,
             epochs=runner.max_epochs,
-            teacher=Path(cfg.teacher).name if cfg.get("teacher") else None,
+            init=_first_weights(runner),
+            teacher=(cfg.default_hooks.get("teacher") or {}).get("teacher"),
             train=_data(runner.train_dataloader.dataset),
             val=_data(runner.val_dataloader.dataset) if has_val else None,
             protocol=task_of(cfg).protocol(cfg),
             **_size(cfg),
         )
         write_json(Path(runner.work_dir, FILE_NAME), record.model_dump())
+
+    @master_only
+    def after_val_epoch(self, runner: Runner, metrics: dict | None = None) -> None:
+        draws = Draws(scores=runner.message_hub.get_info(DRAWS_KEY, {}))
+        write_json(Path(runner.work_dir, DRAWS_FILE_NAME), draws.model_dump())
