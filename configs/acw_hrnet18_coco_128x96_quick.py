@@ -8,7 +8,7 @@ pack = dict(type="PackPoseInputs")
 model = dict(head=dict(decoder=codec))
 train_dataloader = dict(
     batch_size=16,
-    dataset=dict(pipeline=[*augment, crop, dict(type="GenerateTarget", encoder=codec), dict(type="QuickPack")]),
+    dataset=dict(pipeline=[*augment, crop, dict(type="QuickTarget", encoder=codec), dict(type="QuickPack")]),
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))
 

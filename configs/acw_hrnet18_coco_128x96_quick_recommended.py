@@ -5,7 +5,7 @@ codec = dict(type="UDPHeatmap", input_size=(96, 128), heatmap_size=(24, 32), sig
 crop = dict(type="TopdownAffine", input_size=codec["input_size"], use_udp=True)
 model = dict(head=dict(decoder=codec), test_cfg=dict(shift_heatmap=False))
 train_dataloader = dict(
-    dataset=dict(pipeline=[*_base_.augment, crop, dict(type="GenerateTarget", encoder=codec), dict(type="QuickPack")])
+    dataset=dict(pipeline=[*_base_.augment, crop, dict(type="QuickTarget", encoder=codec), dict(type="QuickPack")])
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, _base_.pack]))
 

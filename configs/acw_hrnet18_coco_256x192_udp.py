@@ -8,7 +8,7 @@ pack = dict(type="PackPoseInputs")
 model = dict(head=dict(decoder=codec), test_cfg=dict(shift_heatmap=False))
 train_dataloader = dict(
     dataset=dict(
-        pipeline=[*_base_.augment, crop, colour, dict(type="GenerateTarget", encoder=codec), dict(type="QuickPack")]
+        pipeline=[*_base_.augment, crop, colour, dict(type="QuickTarget", encoder=codec), dict(type="QuickPack")]
     )
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))

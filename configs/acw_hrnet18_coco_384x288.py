@@ -5,6 +5,6 @@ crop = dict(type="TopdownAffine", input_size=codec["input_size"])
 pack = dict(type="PackPoseInputs")
 model = dict(head=dict(decoder=codec))
 train_dataloader = dict(
-    dataset=dict(pipeline=[*_base_.augment, crop, dict(type="GenerateTarget", encoder=codec), dict(type="QuickPack")])
+    dataset=dict(pipeline=[*_base_.augment, crop, dict(type="QuickTarget", encoder=codec), dict(type="QuickPack")])
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))

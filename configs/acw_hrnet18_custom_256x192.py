@@ -15,9 +15,7 @@ dataset = dict(type="CocoKeypointsDataset", data_root=data_root)
 train_dataloader = dict(
     _base_.train_loader,
     batch_size=16,
-    dataset=dict(
-        dataset, pipeline=[*augment, crop, dict(type="GenerateTarget", encoder=codec), dict(type="QuickPack")]
-    ),
+    dataset=dict(dataset, pipeline=[*augment, crop, dict(type="QuickTarget", encoder=codec), dict(type="QuickPack")]),
 )
 val_dataloader = test_dataloader = dict(
     _base_.test_loader, batch_size=16, dataset=dict(dataset, pipeline=[*_base_.load, crop, pack], test_mode=True)

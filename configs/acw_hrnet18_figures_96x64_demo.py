@@ -12,7 +12,7 @@ augment = [
 model = dict(head=dict(decoder=dict(codec, blur_kernel_size=5)), test_cfg=dict(shift_heatmap=False))
 train_dataloader = dict(
     batch_size=16,
-    dataset=dict(pipeline=[*augment, crop, dict(type="GenerateTarget", encoder=codec), dict(type="QuickPack")]),
+    dataset=dict(pipeline=[*augment, crop, dict(type="QuickTarget", encoder=codec), dict(type="QuickPack")]),
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))
 

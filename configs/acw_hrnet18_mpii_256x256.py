@@ -14,7 +14,7 @@ train_dataloader = dict(
     dataset=dict(
         dataset,
         ann_file="annotations/mpii_train.json",
-        pipeline=[*augment, crop, dict(type="GenerateTarget", encoder=codec), dict(type="QuickPack")],
+        pipeline=[*augment, crop, dict(type="QuickTarget", encoder=codec), dict(type="QuickPack")],
     ),
 )
 val_dataloader = test_dataloader = dict(

@@ -4,7 +4,19 @@ import mmgp.hooks  # first: it makes mmpose importable
 import mmgp.tasks.batches  # noqa: F401
 from mmgp.pose import exported, scoring, task, worst
 from mmgp.pose.backbone import ACWHRNet
-from mmgp.pose.data import coco, mpii, transforms
+from mmgp.pose.data import coco, mpii, targets, transforms
 from mmgp.pose.distilling import hook, unlabelled
 
-__all__ = ["ACWHRNet", "coco", "exported", "hook", "mpii", "scoring", "task", "transforms", "unlabelled", "worst"]
+__all__ = [
+    "ACWHRNet",
+    "coco",
+    "exported",
+    "hook",
+    "mpii",
+    "scoring",
+    "targets",
+    "task",
+    "transforms",
+    "unlabelled",
+    "worst",
+]

@@ -12,7 +12,12 @@ from mmengine.runner import Runner
 from mmgp.errors import UserError
 from mmgp.tasks.splits import SPLITS
 
-_STOCK_NAMES = {"QuickFlip": "RandomFlip", "QuickBBoxTransform": "RandomBBoxTransform", "QuickPack": "PackPoseInputs"}
+_STOCK_NAMES = {
+    "QuickFlip": "RandomFlip",
+    "QuickBBoxTransform": "RandomBBoxTransform",
+    "QuickTarget": "GenerateTarget",
+    "QuickPack": "PackPoseInputs",
+}
 
 
 def bare_model(runner: Runner) -> Any:

@@ -19,6 +19,7 @@ from mmgp.errors import UserError
 from mmgp.hooks.tuning import compile_backbone
 from mmgp.media.images import read_image
 from mmgp.pose import ACWHRNet
+from mmgp.pose.data.targets import QuickTarget
 from mmgp.pose.data.transforms import read_sample_image
 from mmgp.tasks.batches import stacked_collate
 from mmgp.tasks.seeding import seed_augmentation
@@ -51,6 +52,22 @@ def test_a_stacked_batch_has_the_stock_samples(cfg):
         assert torch.equal(ours.gt_fields.heatmaps, theirs.gt_fields.heatmaps)
         assert torch.equal(ours.gt_instance_labels.keypoint_weights, theirs.gt_instance_labels.keypoint_weights)
         assert (ours.img_path, ours.flip) == (theirs.img_path, theirs.flip)
+
+
+@pytest.mark.parametrize(
+    "codec", [{"sigma": 1}, {"sigma": 2.0}, {"sigma": 1.5}, {"sigma": 2, "unbiased": True}], ids=str
+)
+def test_quick_targets_are_the_stock_ones_also_at_and_beyond_the_edge(codec):
+    from mmpose.datasets.transforms import GenerateTarget
+
+    encoder, rng = dict(codec, type="MSRAHeatmap", input_size=(48, 64), heatmap_size=(12, 16)), np.random.default_rng(0)
+    sample = {
+        "keypoints": rng.uniform(-45, 110, (1, 3000, 2)).astype(np.float32),
+        "keypoints_visible": rng.choice(np.float32([0, 0.3, 1, 2]), (1, 3000)),
+    }
+    found, expected = (kind(encoder=encoder)(copy.deepcopy(sample)) for kind in (QuickTarget, GenerateTarget))
+    for name in "heatmaps", "keypoint_weights":
+        np.testing.assert_array_equal(found[name], expected[name], strict=True)
 
 
 @pytest.mark.parametrize(
