@@ -1,5 +1,8 @@
 """One loader worker with our quick transforms and stacked batches, beside the stock ones, taking turns.
 
+The stock ones run twice: with their own reader, and with Pillow, which refuses a cut-off file as ours does. The latter
+is the loader of release 0.1.0.
+
 python benchmarks/loader.py COCO_FOLDER
 """
 
@@ -8,6 +11,7 @@ import sys
 import time
 from itertools import islice
 
+import cv2
 import numpy as np
 
 import mmgp.pose  # noqa: F401 (first: it repairs MMPose)
@@ -16,19 +20,27 @@ import mmgp.pose  # noqa: F401 (first: it repairs MMPose)
 from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
 from mmpose.datasets.datasets.base import BaseCocoStyleDataset
-from mmpose.registry import DATASETS
+from mmpose.registry import DATASETS, TRANSFORMS
 
 from mmgp.hooks.tuning import keep_freed_memory
+from mmgp.media.images import read_image
 from mmgp.pose.data.coco import CocoKeypointsDataset
+from mmgp.pose.data.transforms import LoadCheckedImage
 from mmgp.tasks.settings import type_name
 from mmgp.training.configs import load_config
 
-BATCHES, ROUNDS = 5, 9
+BATCHES, ROUNDS = 5, 15
 
 
 @DATASETS.register_module()
 class StockSamples(CocoKeypointsDataset):
     get_data_info = BaseCocoStyleDataset.get_data_info
+
+
+@TRANSFORMS.register_module()
+class LoadWithPillow(LoadCheckedImage):
+    def transform(self, results):
+        return super().transform(results | {"img": cv2.cvtColor(read_image(results["img_path"]), cv2.COLOR_RGB2BGR)})
 
 
 def main(root):
@@ -41,9 +53,10 @@ def main(root):
         type="StockSamples",
         pipeline=[{**step, "type": type_name(step).replace("Checked", "")} for step in stock.dataset.pipeline],
     )
-    loaders = {
-        name: Runner.build_dataloader(settings, seed=0) for name, settings in (("stock", stock), ("ours", quick))
-    }
+    with_pillow = copy.deepcopy(stock)
+    with_pillow.dataset.pipeline[0] = {"type": "LoadWithPillow"}
+    contenders = {"stock": stock, "stock with Pillow": with_pillow, "ours": quick}
+    loaders = {name: Runner.build_dataloader(settings, seed=0) for name, settings in contenders.items()}
     rates = {name: [] for name in loaders}
     for _ in range(ROUNDS):
         for name, loader in loaders.items():
@@ -51,7 +64,9 @@ def main(root):
             rates[name].append(BATCHES * loader.batch_size / (times[-1] - times[0]))
             time.sleep(1)  # until its worker has finished the batches that it fetches ahead
     print({name: round(np.median(own)) for name, own in rates.items()}, "samples a second")
-    print(f"ours over stock: {np.median(np.divide(rates['ours'], rates['stock'])):.2f}")
+    for name in "stock", "stock with Pillow":
+        low, median, high = np.percentile(np.divide(rates["ours"], rates[name]), [25, 50, 75])
+        print(f"ours over {name}, turn by turn: {median:.2f} (quartiles {low:.2f} and {high:.2f})")
 
 
 if __name__ == "__main__":
