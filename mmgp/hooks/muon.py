@@ -42,6 +42,8 @@ class MuonAdamW(torch.optim.AdamW):
         super().__init__(params, **adamw)
         self.muon_momentum = muon_momentum
         self.muon_rate = muon_rate
+        # Fused AdamW tells a GradScaler that it unscales gradients and skips overflows by itself. Muon does neither.
+        self._step_supports_amp_scaling = False
 
     def _direction(self, weight: Tensor, gradient: Tensor, momentum: float) -> Tensor:
         if "velocity" not in (state := self.state[weight]):

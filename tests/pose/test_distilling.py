@@ -157,3 +157,21 @@ def test_a_student_resumes_exactly_and_its_checkpoint_holds_only_itself(figures,
 def test_muons_step_is_bounded_whatever_the_gradients_size(scale):
     steps = orthogonalised(torch.randn(2, 16, 64, generator=torch.Generator().manual_seed(0)) * scale)
     assert torch.linalg.matrix_norm(steps, 2).max() < 1.3
+
+
+def test_muon_under_loss_scaling_skips_an_overflow_and_otherwise_steps_as_without():
+    gradients = torch.randn(3, 16, 64, generator=torch.Generator().manual_seed(0))
+    gradients[1, 0, 0] = torch.inf
+
+    def trained(gradients, scaler):
+        weight = torch.zeros(16, 64, requires_grad=True)
+        optimizer = MuonAdamW([weight], lr=0.1, fused=True)
+        for gradient in gradients:
+            optimizer.zero_grad()
+            scaler.scale((weight * gradient).sum()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+        return weight
+
+    scaled, plain = torch.amp.GradScaler("cpu"), torch.amp.GradScaler("cpu", enabled=False)
+    torch.testing.assert_close(trained(gradients, scaled), trained(gradients[[0, 2]], plain))
