@@ -3,8 +3,8 @@ _base_ = "acw_hrnet18_coco_256x192.py"
 
 init_teaches = True
 train_cfg = dict(max_epochs=5, val_interval=1)
-optim_wrapper = dict(optimizer=dict(lr=2e-4))
+optim_wrapper = dict(optimizer=dict(type="MuonAdamW", lr=4e-4, weight_decay=0.0))
 param_scheduler = [
     dict(type="WarmUpLR", share=0.1, longest=200, start_factor=0.05, by_epoch=False),
-    dict(type="CosineAnnealingLR", eta_min_ratio=0.02, end=5, convert_to_iter_based=True),
+    dict(type="PolyLR", power=1, end=5, convert_to_iter_based=True),
 ]
