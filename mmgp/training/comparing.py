@@ -92,9 +92,10 @@ def _mean(runs: Sequence[Run], key: str | None) -> float | None:
 def _gain(runs: Sequence[Run], baseline: Sequence[Run]) -> dict[str, float | None]:
     """The interval is of the difference within each draw, so hard pictures, which cost both runs, do not widen it."""
     gain = low = high = None
-    if runs is not baseline and runs[0].yardstick == baseline[0].yardstick:
-        key = runs[0].main_key
-        gain = float(np.mean([run.last[key] for run in runs]) - np.mean([run.last[key] for run in baseline]))
+    score, base_score = (_mean(group, runs[0].main_key) for group in (runs, baseline))
+    is_comparable = runs is not baseline and runs[0].yardstick == baseline[0].yardstick
+    if is_comparable and score is not None and base_score is not None:
+        gain = score - base_score
         ours, theirs = ([run.draws() for run in group] for group in (runs, baseline))
         if all(ours) and all(theirs):
             low, high = middle_95(np.array(ours).mean(0) - np.array(theirs).mean(0))

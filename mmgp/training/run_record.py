@@ -104,11 +104,13 @@ def _size(cfg: Config) -> dict[str, Any]:
 
 
 def _first_weights(runner: Runner) -> str | None:
-    if source := runner.cfg.get("init_from") or (None if runner._resume else runner._load_from):
+    if source := runner.cfg.get("init_from"):
         return str(source)
+    if not runner._resume:
+        return str(runner._load_from) if runner._load_from else None
     # A resumed run's `load_from` is its own checkpoint, so only the earlier record knows.
     folder = Path(runner._load_from).parent if runner._load_from else Path(runner.work_dir)
-    return read_record(folder).init if runner._resume and (folder / FILE_NAME).is_file() else None
+    return read_record(folder).init if (folder / FILE_NAME).is_file() else None
 
 
 @HOOKS.register_module()
