@@ -19,6 +19,6 @@ def interval(name: str, count: int, score: Callable[[NDArray], float]) -> dict[s
     rng = np.random.default_rng(0)  # every run gets the same draws, so two runs can be compared draw by draw
     scores = [float(score(np.bincount(rng.integers(count, size=count), minlength=count))) for _ in range(_DRAWS)]
     hub = MessageHub.get_current_instance()
-    hub.update_info(DRAWS_KEY, hub.get_info(DRAWS_KEY, {}) | {name: scores}, resumed=False)
+    hub.update_info(DRAWS_KEY, hub.get_info(DRAWS_KEY, {}) | {name: scores})
     low, high = middle_95(scores)
     return {f"{name}_low": low, f"{name}_high": high}

@@ -52,7 +52,7 @@ def test_a_run_leaves_curves_and_tensorboard_events(pose_checkpoint):
 
 
 @pytest.mark.parametrize("config", [f"{POSE}_udp", GESTURE])
-def test_a_resumed_run_ends_with_the_same_weights(config, figures, clips):
+def test_a_resumed_run_ends_with_the_same_weights(config, figures, clips, capsys):
     def options(folder, *more):
         small = small_gesture(clips, folder, *more) if config == GESTURE else small_pose(figures, folder, *more)
         return "train", config, "--epochs", 3, *small
@@ -65,6 +65,9 @@ def test_a_resumed_run_ends_with_the_same_weights(config, figures, clips):
     assert same_weights("whole/epoch_3.pth", "broken/epoch_3.pth")
     assert not same_weights("whole/epoch_2.pth", "broken/epoch_3.pth")
     assert list(Path("whole").glob("best_*"))
+    capsys.readouterr()
+    assert run(*options("whole"), "--resume") == 0  # from a checkpoint that was saved after a validation
+    assert "Warning" not in capsys.readouterr().out
 
 
 def test_what_is_refused(train, gesture_checkpoint, capsys):
