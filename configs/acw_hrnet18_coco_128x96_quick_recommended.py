@@ -1,4 +1,4 @@
-# Muon for the dense convolutions, a linear decay, and UDP's unbiased targets. Give it a --teacher too.
+# Muon for the dense convolutions, a linear decay, and UDP's unbiased targets.
 _base_ = "acw_hrnet18_coco_128x96_quick.py"
 
 codec = dict(type="UDPHeatmap", input_size=(96, 128), heatmap_size=(24, 32), sigma=1, blur_kernel_size=5)
@@ -11,3 +11,5 @@ val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, cro
 
 optim_wrapper = dict(optimizer=dict(type="MuonAdamW", lr=5e-3, weight_decay=0.0))
 param_scheduler = [dict(type="PolyLR", power=1, end=7, convert_to_iter_based=True)]
+
+teacher_weights = dict(feature_weight=0.0)  # matching a --teacher's features did not help in short runs

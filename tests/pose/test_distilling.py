@@ -153,6 +153,17 @@ def test_a_student_resumes_exactly_and_its_checkpoint_holds_only_itself(figures,
     assert "need a --teacher" in refusal(capsys, *train, *learning[2:], *small_pose(figures, "other"))
 
 
+@pytest.mark.slow
+def test_the_recommended_recipe_learns_from_a_teachers_heatmaps_alone(figures, capsys):
+    write_model_file("teacher.mmgp", random_model(pose_card((32, 64))))
+    train = "train", "acw_hrnet18_coco_128x96_quick_recommended", "--teacher", "teacher.mmgp", "--epochs", 1
+    assert run(*train, *small_pose(figures, "run")) == 0
+    assert "with heatmaps alone" in capsys.readouterr().out
+    logged = load_from_local("run/epoch_1.pth")["message_hub"]["log_scalars"]
+    assert logged["train/loss_teacher"].current() > 0
+    assert "train/loss_features" not in logged
+
+
 @pytest.mark.parametrize("scale", [0, 1e-25, 1e-19, 1e20])
 def test_muons_step_is_bounded_whatever_the_gradients_size(scale):
     steps = orthogonalised(torch.randn(2, 16, 64, generator=torch.Generator().manual_seed(0)) * scale)

@@ -62,9 +62,11 @@ class TeacherHook(Hook):
         ]
         features = self.teach(torch.zeros(1, *self.card.input_shape, device=device))[1]
         width, height = self.card.input_size
+        taught = "heatmaps alone"
+        if self.feature_weight and features:
+            taught = f"features at {len(features)} resolutions"
         tell(
-            f"Teacher: {self.teacher}, at {height}x{width}, for {len(shared)} of {len(names)} keypoints, "
-            f"with features at {len(features)} resolutions"
+            f"Teacher: {self.teacher}, at {height}x{width}, for {len(shared)} of {len(names)} keypoints, with {taught}"
         )
 
     def after_train(self, runner: Runner) -> None:
