@@ -9,14 +9,16 @@ import time
 
 import numpy as np
 
-from mmgp.runtime.loading import load_network
+from mmgp.runtime.loading import model_for
+from mmgp.runtime.runtimes import run_model
 
 ROUNDS, CALLS = 8, 60
 
 
 def main(model):
-    networks = {threads: load_network(model, "pose", "engine", threads) for threads in (1, 2)}
-    crop = np.random.default_rng(0).standard_normal((1, *networks[1].card.input_shape), np.float32)
+    model = model_for("pose", model)
+    networks = {threads: run_model(model, "engine", threads) for threads in (1, 2)}
+    crop = np.random.default_rng(0).standard_normal((1, *model.card.input_shape), np.float32)
     for count in 0, 1, 2:
         others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
         seconds = dict.fromkeys(networks, 0.0)
@@ -25,7 +27,7 @@ def main(model):
                 for threads, network in networks.items():
                     start = time.perf_counter()
                     for _ in range(CALLS):
-                        network.run(crop)
+                        network(crop)
                     seconds[threads] += time.perf_counter() - start  # the mean, so that stalls count
         finally:
             for other in others:

@@ -16,6 +16,7 @@ from mmgp.gesture.data.dataset import GestureDataset
 from mmgp.models.cards import GestureCard
 from mmgp.models.cards.gesture import ClipCard
 from mmgp.models.model_file import Model
+from mmgp.predict.gesture.references import expected_models
 from mmgp.runtime.runtimes import Run, run_model, thread_count
 from mmgp.tasks.settings import pipeline_steps, whole_numbers
 from mmgp.tasks.tracing import traced_graph
@@ -41,7 +42,11 @@ class GestureKind(ABC):
 
     def find_other_models(self, cfg: Config, card: Any, folder: Path) -> None:
         """Points the config at the other models that this one was trained with. They may be in `folder`."""
-        return None
+        step = pipeline_steps(cfg, self.loading_step)[-1]
+        found = expected_models(card, step.get("pose_model"), step.get("detector"), folder)
+        for name, source in zip(("pose_model", "detector"), found, strict=True):
+            if source:
+                self.set_option(cfg, name, source)
 
     def fit_to_data(self, cfg: Config) -> None:
         """Completes a config whose classes are known, with whatever else this kind takes from the train split."""

@@ -22,7 +22,7 @@ from mmgp.models.model_file import Model, model_file_bytes, read_model_file
 from mmgp.models.onnx_file import MOST_ONNX_BYTES, parsed_graph, stored_card
 from mmgp.models.published import PUBLISHED
 from mmgp.runtime.plugin import convert, require_checkpoint, require_plugin
-from mmgp.runtime.runtimes import Run, on_onnxruntime, run_model, thread_count
+from mmgp.runtime.runtimes import Run, on_onnxruntime
 
 
 class Network(NamedTuple):
@@ -149,15 +149,3 @@ def model_for(task: str, source: PathLike, config: str | None = None) -> Model:
     if isinstance(model.card, cards.PoseCard) and model.card.codec is None:
         raise UserError(f"{source}: only top-down models with a heatmap or SimCC head can be run")
     return model
-
-
-def load_network(
-    source: PathLike,
-    task: str,
-    runtime: str = "auto",
-    threads: int | None = None,
-    config: str | None = None,
-    precision: str = "auto",
-) -> Network:
-    model = model_for(task, source, config)
-    return Network(model.card, run_model(model, runtime, thread_count(threads), precision))

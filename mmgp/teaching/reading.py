@@ -14,6 +14,7 @@ from mmgp.codecs.keypoints.subject import ARMS, Subject, chosen_keypoints
 from mmgp.codecs.keypoints.ticks import Track, tracks_of
 from mmgp.errors import UserError
 from mmgp.files.keypoint_files import KeypointStream, has_only_keypoints, read_keypoint_file
+from mmgp.files.paths import PathLike
 from mmgp.files.problems import Problem
 from mmgp.files.skeleton_pickles import PICKLE_SUFFIX, read_skeleton_pickle
 from mmgp.layouts import Clip
@@ -62,7 +63,7 @@ def _gaps_of(clip: Clip) -> list[Seconds]:
 
 
 @lru_cache(maxsize=1)
-def _estimator(pose_model: str, detector: str | None, digests: str) -> PoseEstimator:
+def _estimator(pose_model: PathLike, detector: PathLike | None, digests: str) -> PoseEstimator:
     """Kept outside the reader, which has to be pickled for a data loader's workers."""
     return keypoint_estimator(pose_model, detector, Settings(threads=1))
 
@@ -78,8 +79,8 @@ class ClipReader:
 
     def __init__(
         self,
-        pose_model: str | None,
-        detector: str | None,
+        pose_model: PathLike | None,
+        detector: PathLike | None,
         subject: Subject | None = None,
         fps: float = FRAME_FOLDER_FPS,
     ) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mmgp.codecs.background import is_background
 from mmgp.errors import UserError, first_few, notify
+from mmgp.files.paths import PathLike
 from mmgp.files.problems import Problem, refuse_fatal
 from mmgp.files.tables import name_key
 from mmgp.layouts import Clip, Listing, read_layout
@@ -16,7 +17,7 @@ from mmgp.models.model_file import Model, read_model_file, write_model_file
 from mmgp.predict.gesture.keypoints import KeypointModel
 from mmgp.predict.gesture.model import Settings
 from mmgp.predict.gesture.recognizer import BUILT_IN_MODEL
-from mmgp.predict.gesture.references import expected_model
+from mmgp.predict.gesture.references import expected_models
 from mmgp.runtime.loading import model_for
 from mmgp.teaching.examples import Example
 from mmgp.teaching.reading import ClipReader
@@ -43,8 +44,8 @@ class Teacher:
     def __init__(
         self,
         out: Path,
-        pose_model: str | None = None,
-        detector: str | None = None,
+        pose_model: PathLike | None = None,
+        detector: PathLike | None = None,
         older: str | None = None,
         held: Mapping[str, bool] | None = None,
         fps: float | None = None,
@@ -59,11 +60,8 @@ class Teacher:
             self._older_examples = stored_examples(model)
             card = model.card
             assert isinstance(card, KeypointsCard)
-            self._older, home = card, Path(model.source).parent
-            if card.pose_model:
-                pose_model = expected_model(card.pose_model, pose_model, "--pose-model", home)
-            if card.detector:
-                detector = expected_model(card.detector, detector, "--detector", home)
+            self._older = card
+            pose_model, detector = expected_models(card, pose_model, detector, Path(model.source).parent)
         self.reader = ClipReader(
             pose_model, detector, self._older.subject if self._older else None, fps or FRAME_FOLDER_FPS
         )

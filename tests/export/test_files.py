@@ -23,7 +23,8 @@ from mmgp.errors import UserError
 from mmgp.export import exporting as export
 from mmgp.models.cards import read_card
 from mmgp.models.model_file import write_model_file
-from mmgp.runtime.loading import load_network
+from mmgp.runtime.loading import model_for
+from mmgp.runtime.runtimes import run_model
 from mmgp.training.configs import load_config
 
 
@@ -60,9 +61,9 @@ def test_published_lite_hrnet_weights_run_on_the_engine(capsys):
             name,
             _use_new_zipfile_serialization=False,
         )
-    network = load_network("litehrnet18_coco_128x96-0a1b2c3d_20211230.pth", "pose", "engine", precision="float32")
-    assert relative_error(network.run(x.numpy()), stock._forward(x).detach()) < 1e-4
-    assert network.card.flip_indices[:5] == (0, 2, 1, 4, 3)
+    model = model_for("pose", "litehrnet18_coco_128x96-0a1b2c3d_20211230.pth")
+    assert relative_error(run_model(model, "engine", 1, "float32")(x.numpy()), stock._forward(x).detach()) < 1e-4
+    assert model.card.flip_indices[:5] == (0, 2, 1, 4, 3)
     assert "--config" in refusal(capsys, "export", "mine.pth", "-o", "a.mmgp")
     assert run("export", "mine.pth", "-o", "a.mmgp", "--config", "litehrnet18_coco_256x192") == 0
 
@@ -84,9 +85,9 @@ def test_damaged_foreign_and_newer_files():
         "none.mmgp": "no such",
     }.items():
         with pytest.raises(UserError, match=f"{name}: .*{message}"):
-            load_network(name, "pose", "engine")
+            run_model(model_for("pose", name), "engine", 1)
     with pytest.raises(UserError, match="is a pose model"):
-        load_network("whole.mmgp", "gesture")
+        model_for("gesture", "whole.mmgp")
 
 
 def test_an_unknown_suffix_is_refused(capsys):
@@ -115,7 +116,7 @@ def test_a_negative_variance_is_refused():
     model.tensors["cls_head.pooled_norm.running_var"][0] = -1
     write_model_file("a.mmgp", model)
     with pytest.raises(UserError, match=r"variance .* is negative"):
-        load_network("a.mmgp", "gesture")
+        run_model(model_for("gesture", "a.mmgp"), "auto", 1)
 
 
 @pytest.mark.slow

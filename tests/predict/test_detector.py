@@ -10,7 +10,8 @@ from support import read_lines, run
 from mmgp.errors import UserError
 from mmgp.export.detectors import TorchDetector, detector_config
 from mmgp.predict.pose.detector import Detector
-from mmgp.runtime.loading import load_network
+from mmgp.runtime.loading import model_for
+from mmgp.runtime.runtimes import run_model
 from mmgp.samples.figures import background
 
 IMAGE = background(np.random.default_rng(0), 427, 240)
@@ -47,7 +48,11 @@ def test_the_converted_rtmdet_finds_mmdets_boxes(nano):
 
 def test_its_export_takes_any_batch(nano):
     assert run("export", nano, "--detector", "-o", "nano.onnx") == 0
-    assert load_network("nano.onnx", "detector").run(np.zeros((3, 3, 320, 320), np.float32)).shape == (3, 2100, 5)
+    assert run_model(model_for("detector", "nano.onnx"), "auto", 1)(np.zeros((3, 3, 320, 320), np.float32)).shape == (
+        3,
+        2100,
+        5,
+    )
     np.testing.assert_array_equal(Detector("nano.onnx")(IMAGE), Detector(nano)(IMAGE))
     with pytest.raises(UserError, match="has no class 'cat'"):
         Detector("nano.onnx", name="cat")

@@ -122,8 +122,9 @@ def test_the_engine_on_narrower_cpus(model, cpu, features, lanes):
     np.save("in.npy", batch)
     code = (
         "import numpy as np, mmgp.runtime.simd, mmgp.runtime.loading as loading; print(mmgp.runtime.simd.LANES)\n"
+        "from mmgp.runtime.runtimes import run_model\n"
         "for precision in 'float32', 'auto':\n"
-        "    run = loading.load_network('a.mmgp', 'pose', 'engine', 2, precision=precision).run\n"
+        "    run = run_model(loading.model_for('pose', 'a.mmgp'), 'engine', 2, precision)\n"
         "    np.save(precision, [run(np.load('in.npy')[:1]) for _ in range(8)])"  # the later calls try two threads
     )
     assert int(python("-c", code, env=os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features})) == lanes
@@ -137,8 +138,9 @@ def test_a_forked_child_still_gets_results(model, runtime):
     write_model_file("a.mmgp", model)
     code = (
         "import os, signal, numpy as np, mmgp.runtime.loading as loading\n"
-        f"run, batch = loading.load_network('a.mmgp', 'pose', {runtime!r}, 2).run, np.ones((4, 3, 128, "
-        "96), np.float32)\n"
+        "from mmgp.runtime.runtimes import run_model\n"
+        f"run, batch = run_model(loading.model_for('pose', 'a.mmgp'), {runtime!r}, 2), "
+        "np.ones((4, 3, 128, 96), np.float32)\n"
         "expected = run(batch)\n"
         "if not os.fork(): signal.alarm(60); os._exit(int(not np.allclose(run(batch), expected, atol=1e-5)))\n"
         "print(os.wait()[1])"

@@ -21,7 +21,8 @@ from mmgp.codecs.keypoints.ticks import tracks_of
 from mmgp.codecs.person_observations import BodyObserver
 from mmgp.export.pytorch import untrained_module
 from mmgp.models.cards import read_card
-from mmgp.runtime.loading import load_network
+from mmgp.runtime.loading import model_for
+from mmgp.runtime.runtimes import run_model
 
 
 def stored(name):
@@ -64,8 +65,8 @@ def test_networks_of_format_1(name):
     write_models(stored(name)["card"])
     batch = np.random.RandomState(0).uniform(-2, 2, (1, *card.input_shape)).astype(np.float32)
     for file in "stored.mmgp", "stored.pth":
-        network = load_network(file, card.task, "engine" if card.task == "pose" else "onnxruntime", precision="float32")
-        assert relative_error(network.run(batch).ravel()[:48], stored(name)["output"]) < 1e-4
+        run = run_model(model_for(card.task, file), "engine" if card.task == "pose" else "onnxruntime", 1, "float32")
+        assert relative_error(run(batch).ravel()[:48], stored(name)["output"]) < 1e-4
 
 
 def classify_clips(file):

@@ -1,7 +1,6 @@
 """How a keypoint model is fitted to its data, described in a card, and exported."""
 
 import copy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from mmgp.gesture.keypoints.transforms import LoadKeypoints
 from mmgp.gesture.kind import GestureKind
 from mmgp.models.cards.keypoints import KeypointsCard
 from mmgp.models.model_file import Model
-from mmgp.predict.gesture.references import expected_model
 from mmgp.runtime.runtimes import Run
 from mmgp.runtime.stepping import INPUTS, OUTPUTS, SteppingNetwork
 from mmgp.tasks.settings import dataset_arguments, pipeline_steps
@@ -63,12 +61,6 @@ class KeypointsKind(GestureKind):
 
     def input_options(self, card: KeypointsCard) -> dict[str, Any]:
         return {"description": card.model_dump(mode="json", exclude={"held_out", "pose_model", "detector"})}
-
-    def find_other_models(self, cfg: Config, card: KeypointsCard, folder: Path) -> None:
-        for name, flag in ("pose_model", "--pose-model"), ("detector", "--detector"):
-            if reference := getattr(card, name):
-                stated = pipeline_steps(cfg, self.loading_step)[-1].get(name)
-                self.set_option(cfg, name, expected_model(reference, stated, flag, folder))
 
     def fit_to_data(self, cfg: Config) -> None:
         """The train split says which keypoints there are, which classes are held shapes, and what a mirror does."""

@@ -1,7 +1,6 @@
 """How a person model is configured, described in a card, and exported."""
 
 from collections import OrderedDict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from mmgp.gesture.kind import ClipKind
 from mmgp.gesture.person.network import PersonC3DCBAMLSTM
 from mmgp.gesture.person.transforms import LoadPerson
 from mmgp.models.cards.person import PersonCard, PersonSpotting
-from mmgp.predict.gesture.references import expected_model
 from mmgp.tasks.settings import pipeline_steps
 
 
@@ -37,11 +35,6 @@ class PersonKind(ClipKind):
             return super().set_option(cfg, name, value)
         for step in pipeline_steps(cfg, self.loading_step):
             step[name] = str(value)
-
-    def find_other_models(self, cfg: Config, card: PersonCard, folder: Path) -> None:
-        for name, flag in ("pose_model", "--pose-model"), ("detector", "--detector"):
-            stated = pipeline_steps(cfg, self.loading_step)[-1].get(name)
-            self.set_option(cfg, name, expected_model(getattr(card, name), stated, flag, folder))
 
     def own_card_fields(self, cfg: Config, dataset: GestureDataset) -> dict[str, Any]:
         """Its window is the time in which the arms move, however long the clips are."""

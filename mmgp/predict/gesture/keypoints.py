@@ -1,6 +1,6 @@
 """The kind of gesture model that looks only at keypoints: of hands, of bodies, or from any sensor."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -19,8 +19,9 @@ from mmgp.models.model_file import Model
 from mmgp.models.published import DEFAULT_POSE_MODEL, MEDIAPIPE_HANDS
 from mmgp.predict.gesture.events import Candidate, Event, Sighting
 from mmgp.predict.gesture.keypoint_timeline import KeypointTimeline
-from mmgp.predict.gesture.model import Classification, EventFinder, GestureModel, Observed, Observer, Settings
-from mmgp.predict.gesture.references import expected_model
+from mmgp.predict.gesture.model import Classification, EventFinder, GestureModel, Observer, Settings
+from mmgp.predict.gesture.references import expected_models
+from mmgp.predict.gesture.tracked import TrackingObserver
 from mmgp.predict.pose.estimator import PoseEstimator
 from mmgp.predict.results import Person
 from mmgp.predict.sources.frames import Frame
@@ -46,28 +47,20 @@ def keypoint_estimator(pose_model: PathLike, detector: PathLike | None, settings
     return estimator
 
 
-class KeypointObserver(Observer):
+class KeypointObserver(TrackingObserver):
     """Follows every hand or person in one stream, and keeps the subject's keypoints."""
 
     def __init__(self, estimator: PoseEstimator, subject: Subject) -> None:
-        self._estimator = estimator
-        self._tracker = estimator.tracker()
+        super().__init__(estimator)
         self._picker = KeypointPicker(subject, estimator.card.keypoints, 2, "the pose model")
 
-    def _observed(self, frame: Frame, people: list[Person]) -> Observed:
+    def observations(self, frame: Frame, people: list[Person]) -> list[np.void]:
         if not people:
-            return Observed(frame, [], [])
+            return []
         ids, points, scores, boxes = (
             np.array([getattr(one, name) for one in people]) for name in ("track_id", "keypoints", "scores", "box")
         )
-        rows = self._picker.rows(frame.time or 0, ids, points, scores, [one.hand or "" for one in people], boxes)
-        return Observed(frame, people, list(rows))
-
-    def observe(self, frame: Frame) -> Observed:
-        return self._observed(frame, self._tracker.track(frame.image, frame.time or 0).people)
-
-    def observe_file(self, frames: Iterable[Frame]) -> Iterator[Observed]:
-        return (self._observed(frame, people) for frame, people in self._estimator.people_in_video(frames, live=False))
+        return list(self._picker.rows(frame.time or 0, ids, points, scores, [one.hand or "" for one in people], boxes))
 
 
 class KeypointEventFinder(EventFinder):
@@ -156,10 +149,9 @@ class KeypointModel(GestureModel):
         card, pose_model, detector = self.card, self.settings.pose_model, self.settings.detector
         if card.dimensions == 3:
             raise UserError("this model has learnt from 3D keypoints, which a picture does not give")
-        if card.pose_model:
-            pose_model = expected_model(card.pose_model, pose_model, "--pose-model", self.folder)
-        if card.detector and (detector or not self.settings.pose_model or not self.subject.is_hand):
-            detector = expected_model(card.detector, detector, "--detector", self.folder)
+        if pose_model and not detector and self.subject.is_hand:  # another hand model may need no detector
+            card = card.model_copy(update={"detector": None})
+        pose_model, detector = expected_models(card, pose_model, detector, self.folder)
         if pose_model is None:
             if not (self.subject.is_hand or self.subject.is_body):
                 raise UserError("this model has learnt from keypoint files; for pictures, give it a --pose-model")

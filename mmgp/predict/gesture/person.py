@@ -1,7 +1,7 @@
 """The kind of gesture model that looks at each person's upper body and leading hand."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -26,9 +26,10 @@ from mmgp.models.cards import PoseCard
 from mmgp.models.cards.person import PersonCard, PersonSpotting
 from mmgp.predict.gesture.clip_model import ClipModel
 from mmgp.predict.gesture.events import Candidate, Event, Sighting
-from mmgp.predict.gesture.model import Classification, EventFinder, Observed, Observer, Settings
-from mmgp.predict.gesture.references import expected_model
+from mmgp.predict.gesture.model import Classification, EventFinder, Observer, Settings
+from mmgp.predict.gesture.references import expected_models
 from mmgp.predict.gesture.timeline import LONGEST_GAP_S, Rules, Timeline
+from mmgp.predict.gesture.tracked import TrackingObserver
 from mmgp.predict.pose.detector import Detector
 from mmgp.predict.pose.estimator import PoseEstimator
 from mmgp.predict.results import Person
@@ -62,29 +63,22 @@ def person_estimator(pose_model: PathLike, detector: PathLike, settings: Setting
     return estimator
 
 
-class PersonObserver(Observer):
+class PersonObserver(TrackingObserver):
     """Follows everyone in one stream, and keeps one observation of each person in each frame."""
 
     def __init__(self, estimator: PoseEstimator) -> None:
-        self._estimator = estimator
-        self._tracker = estimator.tracker()
+        super().__init__(estimator)
         self._by_id: dict[int, BodyObserver] = {}
 
-    def _observed(self, frame: Frame, people: list[Person]) -> Observed:
+    def observations(self, frame: Frame, people: list[Person]) -> list[np.void]:
         time, observations = frame.time or 0, []
         self._by_id = {number: body for number, body in self._by_id.items() if time - body.time < _FORGET_S}
         for person in people:
             number = person.track_id or 0
-            body = self._by_id.setdefault(number, BodyObserver(self._estimator.card.keypoints))
+            body = self._by_id.setdefault(number, BodyObserver(self.estimator.card.keypoints))
             observations.append(body.observe(frame.image, time, number, person.keypoints, person.scores))
             observations[-1]["box"] = person.box
-        return Observed(frame, people, observations)
-
-    def observe(self, frame: Frame) -> Observed:
-        return self._observed(frame, self._tracker.track(frame.image, frame.time or 0).people)
-
-    def observe_file(self, frames: Iterable[Frame]) -> Iterator[Observed]:
-        return (self._observed(frame, people) for frame, people in self._estimator.people_in_video(frames, live=False))
+        return observations
 
 
 class WristGate:
@@ -203,8 +197,8 @@ class PersonModel(ClipModel):
     @cached_property
     def _estimator(self) -> PoseEstimator:
         """It is opened only when frames come, since `mmgp test` has the observations already."""
-        pose_model = expected_model(self.card.pose_model, self.settings.pose_model, "--pose-model", self.folder)
-        detector = expected_model(self.card.detector, self.settings.detector, "--detector", self.folder)
+        pose_model, detector = expected_models(self.card, self.settings.pose_model, self.settings.detector, self.folder)
+        assert pose_model and detector
         return person_estimator(pose_model, detector, self.settings)
 
     @property

@@ -8,7 +8,7 @@ from mmgp.addresses import is_web_address, without_secrets
 from mmgp.errors import UserError, notify
 from mmgp.files.cache import cache_folder, is_cached, writing_to_cache
 from mmgp.files.paths import PathLike, sha256, sha256_of_text
-from mmgp.models.cards.gesture import ModelReference
+from mmgp.models.cards.gesture import GestureCard, ModelReference
 from mmgp.models.published import PUBLISHED
 from mmgp.runtime.loading import local_file
 
@@ -56,3 +56,14 @@ def expected_model(reference: ModelReference, given: PathLike | None, flag: str,
         f"the gesture model was trained with {reference.name}, which is not there or has changed. "
         f"Put it beside the gesture model, or give {flag}"
     )
+
+
+def expected_models(
+    card: GestureCard, pose_model: PathLike | None, detector: PathLike | None, home: Path
+) -> tuple[PathLike | None, PathLike | None]:
+    """The pose model and the detector for this card. One that the card does not name stays as it was given."""
+    if reference := getattr(card, "pose_model", None):
+        pose_model = expected_model(reference, pose_model, "--pose-model", home)
+    if reference := getattr(card, "detector", None):
+        detector = expected_model(reference, detector, "--detector", home)
+    return pose_model, detector
