@@ -63,7 +63,7 @@ def _gaps_of(clip: Clip) -> list[Seconds]:
 
 
 @lru_cache(maxsize=1)
-def _estimator(pose_model: PathLike, detector: PathLike | None, digests: str) -> PoseEstimator:
+def _estimator(pose_model: str, detector: str | None, digests: str) -> PoseEstimator:
     """Kept outside the reader, which has to be pickled for a data loader's workers."""
     return keypoint_estimator(pose_model, detector, Settings(threads=1))
 
@@ -100,7 +100,7 @@ class ClipReader:
 
     @property
     def _estimator(self) -> PoseEstimator:
-        return _estimator(self.pose_model, self.detector, repr(self.references))
+        return _estimator(str(self.pose_model), str(self.detector) if self.detector else None, repr(self.references))
 
     @cached_property
     def subject(self) -> Subject:
