@@ -7,6 +7,7 @@ one of the functions below. Keypoints are found once, and then cached.
 """
 
 import sys
+import tempfile
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,8 @@ from mmgp.predict.gesture.model import Settings
 from mmgp.predict.gesture.recognizer import BUILT_IN_MODEL
 from mmgp.predict.gesture.scores import matched_events
 from mmgp.predict.gesture.spotter import Spotter
+from mmgp.predict.sources.frames import clip_frames
+from mmgp.samples.gestures import write_video
 from mmgp.teaching.reading import ClipReader
 from mmgp.teaching.teach import RATE, teach
 
@@ -92,22 +95,25 @@ def with_pause(rows, end, pause):
     return np.concatenate(parts)
 
 
-def live(model, reader, clips):
-    """Recall and false events a minute, on the clips in a random order, with pauses of 1 to 3 s."""
-    rng, parts, spans, start = np.random.default_rng(0), [], [], 0.0
+@cache
+def joined(split):
+    """One video of the clips in a random order, and its spans. Each clip's last frame is held for 1 to 3 s."""
+    rng, clips, frames, spans = np.random.default_rng(1), clips_of("webcam", split), [], []
     for clip in (clips[index] for index in rng.permutation(len(clips))):
-        seconds, pause = seconds_of(clip.path), rng.uniform(1, 3)
-        rows = with_pause(rows_of(reader, clip.path), seconds, pause)
-        ids, counts = np.unique(rows["track_id"], return_counts=True)
-        if len(ids):  # the performer keeps one id across the cuts, which is the harder case
-            rows["track_id"] = np.where(rows["track_id"] == ids[counts.argmax()], 0, rows["track_id"]) + 1
-        rows["time"] += start
-        parts.append(rows)
-        spans += [] if is_background(clip.label) else [Span(clip.label, start, start + seconds)]
-        start += seconds + pause
-    events = events_in(model, np.concatenate(parts))
+        own = [frame.image for frame in clip_frames(clip.path)]
+        spans.append(Span(clip.label, len(frames) / RATE, (len(frames) + len(own)) / RATE))
+        frames += own + own[-1:] * round(rng.uniform(1, 3) * RATE)
+    if not (path := Path(tempfile.gettempdir(), f"webcam_{split}_joined.mp4")).exists():
+        write_video(path, frames, RATE)
+    return str(path), spans, len(frames) / RATE
+
+
+def live(model, split):
+    """Recall and false events a minute on that video."""
+    path, spans, seconds = joined(split)
+    events = events_in(model, rows_of(HANDS, path))
     right = len(matched_events(events, spans))
-    return right / len(spans), (len(events) - right) * 60 / start
+    return right / len(spans), (len(events) - right) * 60 / seconds
 
 
 def on_unrelated(model, reader=HANDS):
@@ -127,7 +133,7 @@ def show(name, models_and_clips, split):
     for model, clips in models_and_clips:
         accuracy, own = top1(model, HANDS, clips)
         signing = on_signing(model, np.inf if split == "val" else BACKGROUND_S + 240)
-        rows.append([accuracy, *live(model, HANDS, clips), on_unrelated(model), signing])
+        rows.append([accuracy, *live(model, split), on_unrelated(model), signing])
         mistakes += own
     text = "{}: top-1 {:.3f}, live recall {:.3f}; false a minute: live {:.2f}, unrelated {:.2f}, signing {:.2f}"
     print(text.format(name, *np.mean(rows, 0)), np.round(rows, 2)[:, 0], mistakes.most_common(4), flush=True)

@@ -19,7 +19,7 @@ from mmgp.teaching.streams import StreamMaker
 from mmgp.teaching.two_hands import with_needed_hands
 
 RATE = 15.0  # ticks a second
-_THRESHOLD = 0.5
+_THRESHOLD = 0.4
 _TICKS, _STEPS = 25_000, 1500  # for a few classes with a few examples each
 _SHORTEST_WINDOW_S = 2.0
 _LONGEST_WINDOW_S = 5.0

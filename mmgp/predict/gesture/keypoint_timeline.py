@@ -1,6 +1,6 @@
 """Turns what a keypoint network answers at each tick into candidates, for one hand or person.
 
-watching ---a class stays above its threshold---> reported ---it has fallen again, or the shape is let go---+
+watching ---a class has gathered its evidence---> reported ---it has fallen again, or the shape is let go---+
    ^                                                                                                        |
    +--------------------------------------------------------------------------------------------------------+
 """
@@ -20,7 +20,8 @@ from mmgp.models.cards.keypoints import KeypointsCard
 from mmgp.predict.gesture.events import Candidate, Event, below_threshold, ranked
 from mmgp.runtime.stepping import SteppingNetwork
 
-_MOVEMENT_WAIT_S, _SHAPE_WAIT_S = 0.1, 0.17  # for which a class must stay above its threshold
+# The seconds of full confidence that an event needs. A class that is barely above its threshold takes longer.
+_MOVEMENT_EVIDENCE_S, _SHAPE_EVIDENCE_S = 0.07, 0.21
 _RELEASE = 0.2  # of its threshold. Below that, a class is no longer shown.
 _LET_GO_S = 0.7  # after which a held shape has ended, or three times that if the subject still looks the same
 _OTHER_SHAPE = 0.4  # sizes
@@ -55,15 +56,16 @@ class KeypointTimeline:
     ) -> None:
         self._subject, self._network, self._track_id = subject, network, track_id
         self._gestures, self._tick_s = card.gestures, 1 / card.rate
-        self._thresholds = [thresholds[name] for name in self._gestures]
+        self._thresholds = np.array([thresholds[name] for name in self._gestures])
         self._is_held = [name in card.held for name in self._gestures]
+        self._needed_evidence = np.where(self._is_held, _SHAPE_EVIDENCE_S, _MOVEMENT_EVIDENCE_S)
         self._state = network.first_state
         self._last_two = np.full((2, subject.point_count, subject.dimensions), np.nan, np.float32)
         self._shapes: deque[np.ndarray] = deque(maxlen=round(_LONGEST_LATE_S * card.rate))  # of the latest ticks
         self._cut_to: np.ndarray | None = None
         self._still_ticks = 0
         self._first_time = self._followed_since = -np.inf
-        self._above: tuple[int, float] | None = None  # the class that is above its threshold, and since when
+        self._evidence = np.zeros(len(self._gestures))
         self._best: Candidate | None = None  # of what is under way and has given no event
         self._reported: _Reported | None = None
 
@@ -108,11 +110,12 @@ class KeypointTimeline:
         return f"it is a part of the {last.event.label!r}" if is_same_movement else None
 
     def _reason_to_wait(self, event: Event, label: int) -> str | None:
-        if not self._above:
+        if event.confidence < self._thresholds[label]:
             return below_threshold(event.label, self._thresholds[label])
-        wait = _SHAPE_WAIT_S if self._is_held[label] else _MOVEMENT_WAIT_S
-        if event.reported - self._above[1] < wait - self._tick_s * 0.51:
-            return "it was too brief"
+        if self._evidence[label] < self._needed_evidence[label]:
+            return "it was too brief for its confidence"
+        if self._is_held[label] and np.isnan(self._shapes[-1]).all():
+            return f"the {self._subject.noun} has left the view"
         return self._kept_back_by(self._reported, event, label) if self._reported else None
 
     def _candidate(self, outputs: Outputs, probabilities: np.ndarray, time: float) -> Candidate:
@@ -139,7 +142,7 @@ class KeypointTimeline:
         shapes, (was_seen, _, is_seen) = (three - centres) / sizes, sizes[:, 0, 0] > 0
         if change := is_seen and (self._change_at_cut(shapes, centres, sizes) if was_seen else np.inf):
             self._followed_since = tick.time if change > _SOMEONE_ELSE else self._followed_since
-            self._reported, self._above, self._still_ticks = None, None, 0
+            self._reported, self._evidence, self._still_ticks = None, np.zeros_like(self._evidence), 0
             self._state, before, self._cut_to = self._network.first_state, before * np.nan, tick.newest
             self._first_time = tick.time
             self._shapes.clear()
@@ -147,6 +150,11 @@ class KeypointTimeline:
         self._last_two = np.stack([before, three[place]])
         self._shapes.append(shapes[place])
         return shapes[place]
+
+    def _add_evidence(self, probabilities: np.ndarray) -> None:
+        """A tick counts fully at a probability of 1, not at all at the threshold, and against the class below it."""
+        margins = (probabilities - self._thresholds) / np.maximum(1 - self._thresholds, 1e-6)
+        self._evidence = np.minimum(np.maximum(self._evidence + self._tick_s * margins, 0), self._needed_evidence)
 
     def step(self, tick: Tick) -> list[Candidate]:
         shape, time = self._take(tick), tick.time
@@ -156,10 +164,7 @@ class KeypointTimeline:
         label = int(probabilities.argmax())
         if last := self._reported:
             self._follow_reported(last, probabilities[last.label], shape, time)
-        if probabilities[label] < self._thresholds[label]:
-            self._above = None
-        elif not self._above or self._above[0] != label:
-            self._above = label, time
+        self._add_evidence(probabilities)
         if probabilities[label] < min(_NOTICED, self._thresholds[label]):
             return self.finish()
         if (last := self._reported) and last.label == label and not last.is_over:

@@ -13,6 +13,7 @@ from mmgp.predict.results import Person
 from mmgp.predict.sources.clock import Clock
 from mmgp.predict.sources.frames import Frame
 from mmgp.predict.tracking.association import SLOW_GAP_S
+from mmgp.predict.tracking.cuts import CutFinder
 from mmgp.predict.tracking.pose_nms import longer_side
 from mmgp.predict.tracking.smoothing import Smoother
 
@@ -21,7 +22,7 @@ _WHILE_FOLLOWING_S, _WHILE_EMPTY_S = 0.5, 0.19
 _SEARCH_S = 0.25  # after a hand was lost, it runs in every frame for so long
 _REMEMBER_S = 1.0  # for which a lost hand keeps its id
 _FASTEST_MOVE = 8.0  # in hand sizes a second, while it is lost
-_SAME_HAND = 0.35  # hand sizes between the centres
+_SAME_HAND, _ON_HAND = 0.35, 0.1  # hand sizes between the centres, and from each landmark to the nearest one
 # A fist that points at the camera has a small palm, so its crop would shrink until the thumb is cut off.
 _MOST_SHRINKING = 0.95  # of the crop, from one frame to the next
 _SURE_PRESENCE, _WIDER_CROP = 0.8, 1.5  # below that presence, a wider crop is tried too
@@ -45,8 +46,10 @@ class _Track:
 
 
 def _is_same_hand(first: Person, second: Person) -> bool:
-    distance = np.hypot(*(first.keypoints - second.keypoints).mean(0))
-    return distance < _SAME_HAND * max(longer_side(first.box), longer_side(second.box))
+    """Whether they are in one place, or the smaller one lies on the other, as when fingers are taken for a hand."""
+    smaller, larger = sorted((first, second), key=lambda hand: longer_side(hand.box))
+    offsets = (smaller.keypoints[:, None] - larger.keypoints) / max(1, longer_side(larger.box))
+    return np.hypot(*offsets.mean((0, 1))) < _SAME_HAND or np.linalg.norm(offsets, axis=2).min(1).mean() < _ON_HAND
 
 
 def _is_palm_of(palm: Palm, hand: Person) -> bool:
@@ -68,6 +71,8 @@ class HandTracker:
         self._threshold = threshold
         self._every = every
         self._clock = Clock()
+        self._cuts = CutFinder()
+        self._last_cut = -np.inf
         self._tracks: list[_Track] = []
         self._ids = count(1)
         self._last_detection = -np.inf, -np.inf  # the clock's frame and time
@@ -78,7 +83,7 @@ class HandTracker:
         is_searching = any(not track.in_view and time - track.seen <= _SEARCH_S for track in self._tracks)
         if in_view >= MOST_HANDS:
             return False
-        if is_searching or self._clock.gap >= SLOW_GAP_S:
+        if is_searching or time == self._last_cut or self._clock.gap >= SLOW_GAP_S:
             return True
         if self._every:
             return self._clock.frames - self._last_detection[0] >= self._every
@@ -148,6 +153,8 @@ class HandTracker:
     def step(self, frame: Frame) -> list[Person]:
         """Takes the next frame, and returns its hands in the order of their ids."""
         time, self._found_anew = self._clock.advance(frame.time), []
+        if self._cuts.is_cut(frame.image):
+            self._tracks, self._last_cut = [], time
         self._tracks = [track for track in self._tracks if track.in_view or time - track.seen <= _REMEMBER_S]
         for place, track in enumerate(self._tracks):
             if track.in_view:
@@ -171,7 +178,9 @@ class HandTracker:
         waiting, failure = deque[tuple[Frame, list[Person]]](), None
         try:
             for frame in frames:
-                hands = self.step(frame)
+                last_cut, hands = self._last_cut, self.step(frame)
+                while waiting and self._last_cut != last_cut:
+                    yield waiting.popleft()
                 for track in self._found_anew:
                     self._look_back(reversed(waiting), replace(track.hand, track_id=track.id))
                 waiting.append((frame, hands))
