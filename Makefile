@@ -4,7 +4,7 @@ BIN := .venv/bin
 # uv, because it can leave out and repair the upstream packages that pyproject.toml names.
 UV := .uv/bin/uv
 INSTALL := $(UV) pip install --python $(BIN)/python --compile-bytecode
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 .PHONY: install install-predict demo lint test test-fast test-other-tools
 

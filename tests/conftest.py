@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
@@ -98,10 +99,14 @@ def clips(tmp_path_factory):
 def pose_checkpoint(figures, tmp_path_factory):
     from support import POSE, run, small_pose
 
-    folder = tmp_path_factory.mktemp("pose_run")
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "pose_run"  # the workers share it
     # Enough steps to learn something, so that scores of 0 are not compared with each other.
     longer = f"train_dataloader.dataset.indices={list(range(12)) * 3}", "optim_wrapper.optimizer.lr=0.006"
-    assert run("train", POSE, "--epochs", 10, "--seed", 0, "--tensorboard", *small_pose(figures, folder, *longer)) == 0
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            flags = "--epochs", 10, "--seed", 0, "--tensorboard"
+            assert run("train", POSE, *flags, *small_pose(figures, folder, *longer)) == 0
     return folder / "epoch_10.pth"
 
 

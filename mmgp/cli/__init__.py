@@ -1,6 +1,7 @@
 """The `mmgp` command. Each command is a module with `add_arguments` and `run`, imported only when it is called."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -66,6 +67,7 @@ def _shorten_openmp_wait() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     _shorten_openmp_wait()
+    gc.set_threshold(50_000)  # by default, collections take a sixth of the time that the imports take
     # OpenMMLab uses deprecated parts of torch and setuptools. A user can do nothing about these warnings.
     for category in (FutureWarning, DeprecationWarning, UserWarning):
         warnings.filterwarnings(

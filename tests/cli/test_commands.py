@@ -43,19 +43,16 @@ def test_openmp_spins_briefly_unless_the_user_chose(chosen, spins):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("shallow")
-def test_the_demo_in_small(capsys):
-    from mmgp.samples.demo import gesture_demo, pose_demo
+def test_the_pose_demo_in_small(capsys):
+    """The gesture demo runs in tests/predict/test_gestures.py, which goes on to use its model."""
+    from mmgp.samples.demo import pose_demo
 
-    pose = pose_demo(Path("pose"), epochs=5, images=240)  # after three, the AP depends on the seed and the CPU
-    gesture = gesture_demo(Path("gesture"), epochs=12, clips=8)
+    outcome = pose_demo(Path("pose"), epochs=5, images=240)  # after three, the AP depends on the seed and the CPU
     output = capsys.readouterr().out
     assert float(re.search(r"AP (\d\.\d+) on unseen", output)[1]) > 0.4  # an untrained model gets 0.000
-    assert float(re.search(r"Top-1 accuracy (\d\.\d+)", output)[1]) > 0.5  # chance is 0.125
     assert f"{read_json('pose/run.json')['params']:,} parameters" in output
-    for outcome in pose, gesture:
-        assert outcome.picture.is_file()
-        assert run(*shlex.split(outcome.next_command)[1:]) == 0
-    assert all(Path(name).is_file() for name in re.findall(r"\S+\.png", output))
+    assert all(Path(name).is_file() for name in (outcome.picture, *re.findall(r"\S+\.png", output)))
+    assert run(*shlex.split(outcome.next_command)[1:]) == 0
 
 
 @pytest.mark.slow

@@ -1,8 +1,10 @@
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import GESTURE, gesture_card, read_json, read_lines, refusal, run, small_gesture
+from support import GESTURE, gesture_card, read_json, read_lines, refusal, run
 
 from mmgp import GestureRecognizer
 from mmgp.errors import UserError
@@ -14,7 +16,7 @@ from mmgp.predict.gesture.frame import FrameModel
 from mmgp.predict.gesture.model import GestureModel, Settings
 from mmgp.predict.gesture.scores import score_events
 from mmgp.predict.gesture.spotter import Spotter
-from mmgp.samples.gestures import MOTIONS, gesture_frames, write_gestures, write_video
+from mmgp.samples.gestures import MOTIONS, gesture_frames, write_video
 
 CARD = gesture_card((16, 32, 32), ("right", "left", "idle"))
 
@@ -131,13 +133,16 @@ def test_spans_that_cannot_be_read(text, message):
 
 
 @pytest.mark.slow
-def test_a_trained_model_ranks_clips_uses_time_and_spots_events(capsys):
-    write_gestures(Path("data"), train=12, val=1)
-    options = small_gesture("data", "run", "train_dataloader.batch_size=16", "train_cfg.val_interval=99")
-    assert run("train", GESTURE, "--seed", 0, "--epochs", 30, *options) == 0
-    assert run("gesture", "data/val", "--model", "run/epoch_30.pth", "--out-dir", "clips") == 0
-    assert sum(line["classes"][0]["label"] in line["source"] for line in read_lines("clips/gestures.jsonl")) >= 7
-    rng, recognizer = np.random.default_rng(9), GestureRecognizer("run/epoch_30.pth")
+def test_the_demos_model_ranks_clips_uses_time_and_spots_events(capsys):
+    from mmgp.samples.demo import gesture_demo
+
+    outcome, output = gesture_demo(Path("run"), clips=8), capsys.readouterr().out
+    assert float(re.search(r"Top-1 accuracy (\d\.\d+)", output)[1]) > 0.5  # chance is 0.125
+    assert all(Path(name).is_file() for name in (outcome.picture, *re.findall(r"\S+\.png", output)))
+    assert run(*shlex.split(outcome.next_command)[1:]) == 0
+    assert run("gesture", "run/data/val", "--model", "run/model.mmgp", "--out-dir", "clips") == 0
+    assert sum(line["classes"][0]["label"] in line["source"] for line in read_lines("clips/gestures.jsonl")) >= 14
+    rng, recognizer = np.random.default_rng(9), GestureRecognizer("run/model.mmgp")
     clips = {name: gesture_frames(name, rng) for name in MOTIONS}
     assert [recognizer.classify(clips[name][::-1])[0][0] for name in ("swipe up", "swipe left")] == [
         "swipe down",
@@ -147,12 +152,10 @@ def test_a_trained_model_ranks_clips_uses_time_and_spots_events(capsys):
     Path("truth.csv").write_text(
         "start,end,label\n" + "".join(f"{3.5 * i},{3.5 * i + 2},{name}\n" for i, name in enumerate(clips))
     )
-    assert (
-        run("gesture", "stream.mp4", "--model", "run/epoch_30.pth", "--truth", "truth.csv", "--out-dir", "events") == 0
-    )
+    assert run("gesture", "stream.mp4", "--model", "run/model.mmgp", "--truth", "truth.csv", "--out-dir", "events") == 0
     scores = read_lines("events/gestures.jsonl")[-1]["scores"]
     assert min(scores["precision"], scores["recall"]) >= 0.75
-    assert run("test", GESTURE, "run/epoch_30.pth", "--out", "scores.json", *options) == 0
+    assert run("test", GESTURE, "run/model.mmgp", "--out", "scores.json", "--data-root", "run/data") == 0
     scores = read_json("scores.json")
     assert scores["live/recall"] == np.mean([scores[f"live/recall/{name}"] for name in MOTIONS]) >= 0.75
 
@@ -161,9 +164,9 @@ def test_a_trained_model_ranks_clips_uses_time_and_spots_events(capsys):
     is_hand = still.min(2) > 170
     nudged = [np.where(np.roll(is_hand, np.clip(tick - 8, 0, 3), axis=1)[..., None], 230, 60) for tick in range(24)]
     write_video(Path("nudged.mp4"), [np.uint8(frame).repeat(3, axis=2) for frame in nudged])
-    assert not list(GestureRecognizer("run/epoch_30.pth", threshold=0).events("nudged.mp4"))
-    assert list(GestureRecognizer("run/epoch_30.pth", threshold=0, reject=False).events("nudged.mp4"))
-    assert "is a gesture model" in refusal(capsys, "pose", "stream.mp4", "--model", "run/epoch_30.pth")
+    assert not list(GestureRecognizer("run/model.mmgp", threshold=0).events("nudged.mp4"))
+    assert list(GestureRecognizer("run/model.mmgp", threshold=0, reject=False).events("nudged.mp4"))
+    assert "is a gesture model" in refusal(capsys, "pose", "stream.mp4", "--model", "run/model.mmgp")
 
 
 def test_a_push_counts_even_if_its_result_is_ignored_and_the_buffer_reused():

@@ -158,7 +158,8 @@ def test_a_kill_during_a_save(train):
 @pytest.mark.parametrize("config", [POSE, GESTURE])
 def test_mixed_precision_starts_from_the_same_loss(config, figures, clips):
     for folder, flags in ("plain", []), ("mixed", ["--amp"]):
-        small = small_pose(figures, folder) if config == POSE else small_gesture(clips, folder)
+        one_step = "train_dataloader.dataset.indices=4"
+        small = small_pose(figures, folder, one_step) if config == POSE else small_gesture(clips, folder)
         assert run("train", config, "--epochs", 1, "--seed", 0, "--no-validate", *flags, *small) == 0
     plain, mixed = (read_json(f"{folder}/history.json")[0]["train/loss"] for folder in ("plain", "mixed"))
     assert mixed != plain
