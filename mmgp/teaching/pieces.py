@@ -20,6 +20,7 @@ RANDOM_DOUBT, _LEAD_IN_DOUBT, _NEAR_MISS_DOUBT = 0.7, 0.2, 0.15
 _GESTURE_SHARE, _REPEAT_SHARE = 0.45, 0.15
 _NEAR_MISS_SHARE = 0.4  # of the generated pieces that are no gesture
 _AMPLE_BACKGROUND_S = 1200  # with so much, generated pieces are hardly needed
+_AMPLE_WEIGHT = 6.0  # of its ticks, if there is so much
 _LONGEST_S = 4.0  # of real background, also before and after a timed gesture
 _RANDOM_SHAPES = 300
 _SIDE_VIEW = np.array([0.4, 0.2])  # the deviation of the tangent by which a hand is turned, sideways and up or down
@@ -46,6 +47,8 @@ class PieceMaker:
         lengths = np.array([len(example.points) for example in lesson.background])
         self._background_shares = lengths / max(1, lengths.sum())
         self._real_share = np.clip(lengths.sum() / lesson.rate / _AMPLE_BACKGROUND_S, 0.3, 0.85)
+        # In use, a movement that resembles a gesture is far more common, beside that gesture, than in these streams.
+        self._real_weight = _AMPLE_WEIGHT if lengths.sum() / lesson.rate >= _AMPLE_BACKGROUND_S else 1.0
         self._depths: dict[int, np.ndarray] = {}  # by the id of an example
         # A few examples of a hand in a picture have to stand for many others. Many examples vary by themselves.
         count = np.median([len(lesson.gestures[label].performances) for label in self._labels.values()])
@@ -166,7 +169,7 @@ class PieceMaker:
         points = points[rng.integers(max(1, len(points) - length + 1)) :][:length]
         points = points[::-1] if rng.random() < 0.3 else points
         points = self.subject.mirrored(points) if self.subject.flip_indices and rng.random() < 0.5 else points
-        return Piece(self._varied(at_ticks(points, other_pace(len(points), 1, rng))), doubt=0)
+        return Piece(self._varied(at_ticks(points, other_pace(len(points), 1, rng))), weight=self._real_weight, doubt=0)
 
     def _idle(self) -> Piece:
         rng = self.rng

@@ -18,7 +18,8 @@ from mmgp.teaching.variation import with_tracking_faults
 
 _AFTER_S, _UNSURE_AFTER_S = 0.2, 0.45  # a movement is the right answer for so long after its end, and then may be
 _TIMED_EARLY_S, _SHORTEST_ANSWER_S = 0.27, 0.4
-_STRETCHES = np.log([9 / 16, 2.5])  # a picture of 16:9 that was taken for a square, and one of 9:16 taken for 4:3
+_TIMED_LATE_S = 0.27  # only what follows tells a timed movement from another that starts in the same way
+_STRETCHES = np.log([0.5, 4])  # pictures of 16:9 and of 9:16 differ by 3.2, and people differ too
 _LEAVING_SHARE, _CUT_SHARE = 0.2, 0.15
 _GLIDE_WEIGHT = 0.3  # since a glide may look like a gesture by chance
 
@@ -85,6 +86,7 @@ class StreamMaker:
     def _mark_gesture(self, stream: Stream, piece: Piece, start: int, ready: int, end: int) -> None:
         """Shortly before `ready`, and for a while after the end, either answer would do."""
         rate, label, is_held = self.lesson.rate, piece.label, self.lesson.gestures[piece.label].is_held
+        ready += round(_TIMED_LATE_S * rate) if piece.is_timed and not is_held else 0
         early = max((start + ready) // 2, ready - round(_TIMED_EARLY_S * rate) if piece.is_timed else 0)
         sure_end = end if is_held else max(end + round(_AFTER_S * rate), ready + round(_SHORTEST_ANSWER_S * rate))
         unsure_end = max(end, sure_end - round(_AFTER_S * rate)) + round(_UNSURE_AFTER_S * rate)

@@ -21,7 +21,7 @@ from mmgp.predict.gesture.events import Candidate, Event, below_threshold, ranke
 from mmgp.runtime.stepping import SteppingNetwork
 
 # The seconds of full confidence that an event needs. A class that is barely above its threshold takes longer.
-_MOVEMENT_EVIDENCE_S, _SHAPE_EVIDENCE_S = 0.07, 0.21
+_MOVEMENT_EVIDENCE_S, _SHAPE_EVIDENCE_S = 0.05, 0.21
 _RELEASE = 0.2  # of its threshold. Below that, a class is no longer shown.
 _LET_GO_S = 0.7  # after which a held shape has ended, or three times that if the subject still looks the same
 _OTHER_SHAPE = 0.4  # sizes
