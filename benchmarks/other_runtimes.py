@@ -15,7 +15,7 @@ import numpy as np
 
 from mmgp.benchmark.contenders import pose_contenders
 from mmgp.models.probe import relative_difference
-from mmgp.runtime.runtimes import on_onnxruntime
+from mmgp.runtime.sessions import on_onnxruntime
 
 ROUNDS = 21
 CROP = np.sin(np.arange(3 * 256 * 192)).astype(np.float32).reshape(1, 3, 256, 192)

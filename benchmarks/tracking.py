@@ -14,10 +14,10 @@ from trackers import ByteTrackTracker, OCSORTTracker
 from trackers.eval import hota, identity
 
 from mmgp import PoseEstimator
+from mmgp.codecs.boxes import overlaps
 from mmgp.media.video import Video
 from mmgp.predict.pose.detector import Detector
 from mmgp.predict.tracking.matching import best_pairs
-from mmgp.predict.tracking.pose_nms import overlaps
 
 
 def scores(sequences, results):

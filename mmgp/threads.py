@@ -46,3 +46,15 @@ class Workers(Executor):
         future: Future = Future()
         self._tasks.put((future, partial(function, *arguments, **keywords)))
         return future
+
+
+_this_thread = threading.local()
+
+
+def start_sharing_cores() -> None:
+    """Says that the calling thread is one of as many as there are cores, so its work should use no further threads."""
+    _this_thread.is_sharing_cores = True
+
+
+def is_sharing_cores() -> bool:
+    return getattr(_this_thread, "is_sharing_cores", False)

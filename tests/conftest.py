@@ -45,6 +45,14 @@ def _quick_mmengine():
     base_dataset.gc = SimpleNamespace(collect=lambda: None)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _plain_way():
+    """Timing the runtimes takes seconds for each new graph. tests/runtime/test_choosing.py has the tests of that."""
+    from mmgp.runtime import choosing
+
+    choosing.real_other_ways, choosing.other_ways = choosing.other_ways, lambda card: []
+
+
 @pytest.fixture
 def shallow(monkeypatch):
     """Gives ACW-HRNet-18 one module in each stage. It still has every kind of layer, and every runtime follows."""

@@ -23,7 +23,7 @@ from mmgp.benchmark.runtimes import RUNTIMES
 from mmgp.predict.pose.topdown import TopDownModel
 from mmgp.runtime.graphs.graph import Graph
 from mmgp.runtime.loading import Network
-from mmgp.runtime.runtimes import Run, on_onnxruntime
+from mmgp.runtime.sessions import Run, on_onnxruntime
 
 _MATRIX_SIDE = 768
 _TURN_S = 0.1  # a turn has as many calls as fit in this, so that each runs with warm caches

@@ -15,7 +15,8 @@ from mmgp.benchmark.preparing import without_batch_norm
 from mmgp.errors import UserError, notify
 from mmgp.export.cuda import CudaGraphs
 from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
-from mmgp.runtime.runtimes import Run, on_engine, on_onnxruntime, on_openvino
+from mmgp.runtime.runtimes import on_engine
+from mmgp.runtime.sessions import Run, on_onnxruntime, on_openvino
 
 Variants = dict[str, list[Run]]
 

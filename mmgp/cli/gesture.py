@@ -133,6 +133,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError("--truth scores the events of one video")
     if arguments.fps is not None and not (0 < arguments.fps <= 1000 and any(item.kind == "image" for item in inputs)):
         raise UserError("--fps is from above 0 to 1000, and is only for folders of frames: a video has its own times")
+    if not (own_inputs := prediction.own_inputs(arguments, inputs)):
+        return
     recognizer = GestureRecognizer(
         arguments.model,
         pose_model=arguments.pose_model,
@@ -164,7 +166,7 @@ def run(arguments: argparse.Namespace) -> None:
         with (
             outputs.writing(None, "gestures.jsonl", by_lines=True) as path,
             path.open("w", buffering=1) as file,
-            closing(job.all_records(inputs)) as records,
+            closing(job.all_records(own_inputs)) as records,
         ):
             for record in records:
                 print(line := json.dumps(record, allow_nan=False), file=file)

@@ -161,5 +161,5 @@ def add_precision_argument(parser: argparse.ArgumentParser) -> None:
         "--precision",
         choices=["auto", "float32"],
         default="auto",
-        help="auto allows 16-bit arithmetic on the engine and on the cuda runtime, and float32 forbids it",
+        help="auto allows 16-bit arithmetic where that agrees with float32, and float32 forbids it",
     )

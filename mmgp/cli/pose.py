@@ -6,7 +6,7 @@ from mmgp.errors import UserError
 from mmgp.predict.writers.formats import FORMATS
 
 # The arguments that do not change a video's results.
-_WITHOUT_EFFECT = ("run", "sources", "out_dir", "per_video", "skip_finished", "threads", "show")
+_WITHOUT_EFFECT = ("run", "sources", "out_dir", "per_video", "skip_finished", "threads", "show", "divide")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,6 +63,8 @@ def run(arguments: argparse.Namespace) -> None:
     settings = {name: value for name, value in vars(arguments).items() if name not in _WITHOUT_EFFECT}
     finished = FinishedVideos(settings) if arguments.per_video or arguments.skip_finished else None
     given = pose_models.given_boxes(arguments, inputs)
+    if not (own_inputs := prediction.own_inputs(arguments, inputs)):
+        return
     estimator = pose_models.open_estimator(
         arguments, smooth=arguments.smooth, runtime=arguments.runtime, precision=arguments.precision
     )
@@ -74,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
         job.finished, job.skip_finished = finished, arguments.skip_finished
         start = time.monotonic()
         try:
-            job.run(inputs, arguments.whole_image)
+            job.run(own_inputs, arguments.whole_image)
         finally:
             if job.frames:
                 rate = job.frames / (time.monotonic() - start)

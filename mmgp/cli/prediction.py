@@ -1,6 +1,7 @@
 """What `mmgp pose` and `mmgp gesture` share: their arguments, their inputs, and how they stop."""
 
 import argparse
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmgp.cli.options import add_precision_argument, positive
+from mmgp.errors import UserError, notify
 
 if TYPE_CHECKING:
     from mmgp.predict.sources.inputs import Input
@@ -32,6 +34,34 @@ def add_arguments(parser: argparse.ArgumentParser, runtimes: tuple[str, ...]) ->
     parser.add_argument("--runtime", choices=("auto", *runtimes), default="auto")
     add_precision_argument(parser)
     parser.add_argument("--threads", type=positive, help="default: one a core")
+    parser.add_argument(
+        "--divide",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="under torchrun or in a Slurm array, each process takes a part of the folders that are given, and writes "
+        "to a subfolder of its own (default: on)",
+    )
+
+
+def own_inputs(arguments: argparse.Namespace, inputs: list["Input"]) -> list["Input"]:
+    """Returns this process's part of the inputs, and points the arguments at its own folder and share of the cores."""
+    from mmgp.predict.jobs.parts import own_part
+    from mmgp.runtime.runtimes import usable_cores
+
+    has_folder = any(os.path.isdir(os.path.expanduser(source)) for source in arguments.sources)
+    if not (arguments.divide and has_folder and (part := own_part())):
+        return inputs
+    if not arguments.out_dir:
+        raise UserError(
+            f"this is process {part.number} of {part.total}, so they need one --out-dir; or give --no-divide"
+        )
+    own = inputs[part.number - 1 :: part.total]
+    arguments.out_dir /= part.name
+    arguments.threads = arguments.threads or max(1, usable_cores() // part.neighbours)
+    notify(
+        f"Process {part.number} of {part.total} takes {len(own)} of {len(inputs)} inputs. --no-divide takes them all."
+    )
+    return own
 
 
 def inputs_by_source(arguments: argparse.Namespace, for_gestures: bool = False) -> dict[str, list["Input"]]:

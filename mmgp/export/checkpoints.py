@@ -19,7 +19,8 @@ from mmgp.export.verification import checked_against_training
 from mmgp.models.cards import Card, PoseCard
 from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import parsed_graph
-from mmgp.runtime.runtimes import Run, run_on_cpu
+from mmgp.runtime.runtimes import run_on_cpu
+from mmgp.runtime.sessions import Run
 from mmgp.tasks.task import TASKS, task_of
 from mmgp.tasks.tracing import graph_of
 from mmgp.tasks.weights import (

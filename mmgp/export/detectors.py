@@ -16,7 +16,7 @@ from mmgp.files.writing import write_whole
 from mmgp.models.cards import DetectorCard
 from mmgp.models.onnx_file import described
 from mmgp.pose.detector.description import class_names, preparing_steps, rtmdet_card
-from mmgp.runtime.runtimes import on_onnxruntime
+from mmgp.runtime.sessions import on_onnxruntime
 from mmgp.tasks.settings import typed_parts
 from mmgp.tasks.task import TASKS
 from mmgp.tasks.tracing import NetworkOnly, traced_graph

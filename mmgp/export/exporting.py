@@ -14,7 +14,8 @@ from mmgp.files.writing import write_whole
 from mmgp.models.cards import PoseCard
 from mmgp.models.model_file import write_model_file
 from mmgp.runtime.loading import file_kind
-from mmgp.runtime.runtimes import on_onnxruntime, onnx_graph, run_on_cpu
+from mmgp.runtime.runtimes import onnx_graph, run_on_cpu
+from mmgp.runtime.sessions import on_onnxruntime
 from mmgp.training.configs import is_detector_config
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from mmgp.errors import UserError
 from mmgp.models.cards import Card, DetectorCard
 from mmgp.models.probe import probe_answer, probe_batch, relative_difference
-from mmgp.runtime.runtimes import Run
+from mmgp.runtime.sessions import Run
 
 TOLERANCE = 1e-3  # of the largest output
 

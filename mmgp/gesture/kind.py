@@ -17,7 +17,8 @@ from mmgp.models.cards import GestureCard
 from mmgp.models.cards.gesture import ClipCard
 from mmgp.models.model_file import Model
 from mmgp.predict.gesture.references import expected_models
-from mmgp.runtime.runtimes import Run, run_model, thread_count
+from mmgp.runtime.runtimes import run_model, thread_count
+from mmgp.runtime.sessions import Run
 from mmgp.tasks.settings import pipeline_steps, whole_numbers
 from mmgp.tasks.tracing import traced_graph
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import cv2
 import numpy as np
 
 from mmgp.arrays import Pixels
@@ -13,6 +14,9 @@ from mmgp.threads import Workers
 
 CAMERA_RATE = Fraction(30)  # only a hint: each frame has its own time
 _TIME_BASE = Fraction(1, 90_000)
+# The fastest preset, with the three cheap tools that shrink its files most. It has no B-frames, which would distort
+# the timing of a video whose frame rate varies.
+_X264_OPTIONS = {"preset": "ultrafast", "crf": "23", "x264-params": "cabac=1:deblock=1:8x8dct=1"}
 
 
 class VideoWriter:
@@ -34,10 +38,7 @@ class VideoWriter:
     def _start(self, height: int, width: int) -> None:
         self.container = av.open(str(self.path.absolute()), "w", format="mp4", options={"movflags": "+faststart"})
         self.container.metadata["comment"] = self.comment
-        # No B-frames: they would distort the timing of a video whose frame rate varies.
-        self.stream = self.container.add_stream(
-            "libx264", self.rate, options={"preset": "veryfast", "crf": "21", "bf": "0"}
-        )
+        self.stream = self.container.add_stream("libx264", self.rate, options=_X264_OPTIONS)
         codec = self.stream.cctx
         codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
         self.stream.time_base = codec.time_base = _TIME_BASE
@@ -62,7 +63,8 @@ class VideoWriter:
             image = np.pad(image, ((0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)), "edge")
         if self.container is None:
             self._start(*image.shape[:2])
-        frame = av.VideoFrame.from_ndarray(image, "rgb24")
+        frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        # This does nothing unless the pictures have changed their size.
         frame = self.converter.reformat(frame, self.stream.cctx.width, self.stream.cctx.height, "yuv420p")
         self.last_stamp = max(self.last_stamp + 1, round(time / _TIME_BASE))
         frame.pts, frame.time_base = self.last_stamp, _TIME_BASE

@@ -22,7 +22,7 @@ from mmgp.models.model_file import Model, model_file_bytes, read_model_file
 from mmgp.models.onnx_file import MOST_ONNX_BYTES, parsed_graph, stored_card
 from mmgp.models.published import PUBLISHED
 from mmgp.runtime.plugin import convert, require_checkpoint, require_plugin
-from mmgp.runtime.runtimes import Run, on_onnxruntime
+from mmgp.runtime.sessions import Run, on_onnxruntime
 
 
 class Network(NamedTuple):

@@ -1,32 +1,26 @@
 """Runs a model on one of the runtimes. Each gives a function from a float32 batch to the network's output."""
 
-import ctypes
 import os
-import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import psutil
 
-from mmgp.arrays import Floats
 from mmgp.errors import UserError, notify
 from mmgp.models.cards import PoseCard
 from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import described, parsed_graph
 from mmgp.models.probe import probe_batch, relative_difference
 from mmgp.models.weights import Weights
+from mmgp.runtime.agreement import HALF_PRECISION_TOLERANCE
+from mmgp.runtime.choosing import PLAIN_WAY, WAYS, FastestWay
 from mmgp.runtime.plugin import has_plugin, run_on_cuda
+from mmgp.runtime.sessions import Run, has_gpu, on_onnxruntime_gpu
 
-Run = Callable[[np.ndarray], Any]
 RUNTIMES = ("auto", "engine", "onnxruntime", "openvino", "cuda")
-PRECISIONS = ("auto", "float32")  # "auto" allows 16-bit arithmetic on the engine and on a GPU
-_HALF_PRECISION_TOLERANCE = 0.03
+PRECISIONS = ("auto", "float32")  # "auto" allows 16-bit arithmetic where that has agreed with float32
 _INTEGER_TOLERANCE = 0.01
 _MOST_THREADS = 1024
 
@@ -47,12 +41,8 @@ def thread_count(wanted: int | None) -> int:
 
 
 def has_cuda() -> bool:
-    """Returns whether there is a GPU. It asks the driver, so that a machine without one never imports torch."""
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    return driver.cuInit(0) == 0 and has_plugin()
+    """Whether there is a GPU, and PyTorch to run our networks on it."""
+    return has_gpu() and has_plugin()
 
 
 def onnx_graph(model: Model) -> bytes:
@@ -65,82 +55,6 @@ def onnx_graph(model: Model) -> bytes:
     card, weights = model.card, model.weights()
     build: Callable = pose_graph if card.task == "pose" else gesture_graph
     return build(card, weights).SerializeToString()
-
-
-def _joined(outputs: Sequence[np.ndarray]) -> Floats:
-    """Joins several outputs into one array: SimCC's bins of x and y, or a detector's boxes and their labels."""
-    if len(outputs) == 1:
-        return outputs[0]
-    return np.concatenate([np.atleast_3d(output) for output in outputs], axis=-1, dtype=np.float32)
-
-
-def _sample_by_sample(run: Run) -> Run:
-    """Lets a graph that was exported for a batch of one take any batch."""
-    return lambda batch: np.concatenate([run(sample[None]) for sample in batch])
-
-
-@contextmanager
-def naming_failures(runtime: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # the runtimes' errors have no common base
-        raise UserError(f"{runtime} cannot run this model: {' '.join(str(error).split())[:300]}") from error
-
-
-def onnxruntime_session(graph: bytes, threads: int, preferred: Sequence[tuple[str, dict]] = ()) -> Any:
-    """Opens a session. The CPU runs the operators that the `preferred` providers do not support."""
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 4
-    # Threads that go on spinning after a call take the cores from decoding and encoding.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    with naming_failures("ONNX Runtime"):
-        return onnxruntime.InferenceSession(graph, options, [*preferred, "CPUExecutionProvider"])
-
-
-def on_onnxruntime(graph: bytes, threads: int) -> Run:
-    session = onnxruntime_session(graph, threads)
-    entry = session.get_inputs()[0]
-
-    def run(batch: Floats) -> Floats:
-        with naming_failures("ONNX Runtime"):
-            return _joined(session.run(None, {entry.name: batch}))
-
-    return _sample_by_sample(run) if entry.shape[0] == 1 else run
-
-
-def import_openvino() -> ModuleType:
-    """Imports OpenVINO without its telemetry package. OpenVINO then uses a stub that sends nothing."""
-    if find_spec("openvino") is None:
-        raise UserError("OpenVINO is not installed; it is the extra `openvino`")
-    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    import openvino
-
-    return openvino
-
-
-def on_openvino(graph: bytes, threads: int, in_float32: bool = True) -> Run:
-    """Compiles the graph for OpenVINO. Without `in_float32`, it computes in bfloat16 where the CPU can."""
-    openvino = import_openvino()
-    core = openvino.Core()
-    model = core.read_model(graph)
-    batch, *sides = model.input().partial_shape
-    if batch.is_dynamic:  # with fixed shapes it is faster, even sample by sample
-        model.reshape(openvino.PartialShape([openvino.Dimension(1), *sides]))
-    settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
-    if in_float32:
-        settings["INFERENCE_PRECISION_HINT"] = "f32"
-    with naming_failures("OpenVINO"):
-        request = core.compile_model(model, "CPU", settings).create_infer_request()
-    lock = threading.Lock()  # a request serves one caller at a time
-
-    def run(inputs: Floats) -> Floats:
-        with lock, naming_failures("OpenVINO"):
-            return _joined(request.infer(inputs, share_inputs=True).to_tuple())
-
-    return _sample_by_sample(run) if model.input().partial_shape[0].get_length() == 1 else run
 
 
 class _PerProcess:
@@ -164,8 +78,10 @@ def takes_pixels(run: Run) -> bool:
     return isinstance(run, _PerProcessEngine)
 
 
-def run_graph(graph: bytes, runtime: str, threads: int) -> Run:
-    return _PerProcess(partial(on_openvino if runtime == "openvino" else on_onnxruntime, graph, threads))
+def _run_graph(model: Model, graph: bytes, runtime: str, threads: int, precision: str) -> Run:
+    if runtime == "auto" and precision == "auto":
+        return _PerProcess(partial(FastestWay, graph, model.card, threads))
+    return _PerProcess(partial(WAYS["openvino" if runtime == "openvino" else PLAIN_WAY], graph, threads))
 
 
 def _proven_engine(model: Model, card: PoseCard, threads: int, precision: str) -> Run:
@@ -201,12 +117,12 @@ def run_on_cpu(model: Model, runtime: str, threads: int, precision: str = "auto"
             raise UserError(
                 f"{model.source}: is a graph, for onnxruntime or openvino. The engine needs a .mmgp file of ours"
             )
-        return run_graph(model.graph, runtime, threads)
+        return _run_graph(model, model.graph, runtime, threads, precision)
     if isinstance(model.card, PoseCard) and runtime in ("auto", "engine"):
         return _PerProcessEngine(partial(_proven_engine, model, model.card, threads, precision))
     if runtime == "engine":
         raise UserError("the engine runs only pose models")
-    return run_graph(onnx_graph(model), runtime, threads)
+    return _run_graph(model, onnx_graph(model), runtime, threads, precision)
 
 
 def _proven_on_cuda(model: Model, on_cpu: Run, precision: str) -> Run:
@@ -220,7 +136,7 @@ def _proven_on_cuda(model: Model, on_cpu: Run, precision: str) -> Run:
         difference = relative_difference(on_gpu(batch), on_cpu(batch))
     except (RuntimeError, AssertionError) as error:
         raise UserError(f"the GPU cannot run this model ({str(error).strip().partition(chr(10))[0]})") from error
-    if difference > _HALF_PRECISION_TOLERANCE:
+    if difference > HALF_PRECISION_TOLERANCE:
         raise UserError(f"the GPU's result differs from the CPU's by {difference:.2g} of the largest value")
     return on_gpu
 
@@ -231,7 +147,7 @@ def run_model(model: Model, runtime: str, threads: int, precision: str = "auto")
     if precision not in PRECISIONS:
         raise UserError(f"the precision must be {' or '.join(PRECISIONS)}, but got {precision!r}")
     if runtime == "cuda" and model.graph:
-        raise UserError(f"{model.source}: is a graph, for onnxruntime or openvino. cuda needs a .mmgp file of ours")
+        return on_onnxruntime_gpu(model.graph, allows_tf32=precision == "auto")
     on_cpu = run_on_cpu(model, "auto" if runtime == "cuda" else runtime, threads, precision)
     if runtime == "cuda":
         return _proven_on_cuda(model, on_cpu, precision)

@@ -4,7 +4,7 @@ import numpy as np
 
 from mmgp.arrays import Floats
 from mmgp.errors import UserError
-from mmgp.runtime.runtimes import naming_failures, onnxruntime_session
+from mmgp.runtime.sessions import naming_failures, onnxruntime_session
 
 INPUTS, OUTPUTS = ("features", "state"), ("outputs", "next_state")
 

@@ -13,6 +13,7 @@ from mmgp import GestureRecognizer
 from mmgp.gesture.person import transforms
 from mmgp.media.video import Video
 from mmgp.runtime import runtimes
+from mmgp.runtime.sessions import on_onnxruntime
 from mmgp.samples.gestures import write_video
 
 pytestmark = pytest.mark.slow
@@ -98,13 +99,12 @@ def test_the_runtime_and_the_precision_reach_the_pose_model_and_the_detector(fol
 
     def on_cpu(model, runtime, threads, precision):
         opened[model.card.task] = runtime, threads, precision
-        return runtimes.on_onnxruntime(model.graph, threads)
+        return on_onnxruntime(model.graph, threads)
 
     monkeypatch.setattr(runtimes, "run_on_cpu", on_cpu)
     recognizer = GestureRecognizer(folder / "model.mmgp", runtime="openvino", precision="float32", threads=1)
     assert recognizer.classify(folder / "data/val/both/0.mp4")[0][0] == "both"
-    assert opened["gesture"] == opened["pose"] == ("openvino", 1, "float32")
-    assert opened["detector"][:2] == ("openvino", 1)  # a detector always runs in float32
+    assert opened["gesture"] == opened["pose"] == opened["detector"] == ("openvino", 1, "float32")
 
 
 def test_real_models_find_the_person_of_real_clips(real_data, capsys):

@@ -12,6 +12,7 @@ from bare_data import save, save_photos
 from support import NO_WORKERS, POSE, printed_json, python, read_json, read_lines, refusal, run
 
 import mmgp.pose  # noqa: F401
+from mmgp.codecs.boxes import overlaps
 from mmgp.errors import UserError
 from mmgp.media.images import write_image
 from mmgp.media.video import Video
@@ -20,7 +21,6 @@ from mmgp.models.skeletons import SKELETONS
 from mmgp.pose.data.skeletons import stock_skeleton
 from mmgp.predict.pose.detector import Detector
 from mmgp.predict.pose.estimator import PoseEstimator
-from mmgp.predict.tracking.pose_nms import overlaps
 from mmgp.runtime.loading import local_file
 from mmgp.samples.figures import KEYPOINTS
 

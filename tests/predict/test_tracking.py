@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mmgp.codecs.boxes import overlaps
 from mmgp.predict.results import Person
 from mmgp.predict.sources.frames import Frame
 from mmgp.predict.tracking.association import Tracker
-from mmgp.predict.tracking.pose_nms import overlaps
 from mmgp.predict.tracking.video import VideoTracker, confirmed
 
 SHAPE = np.array([(0, -40), (-15, 0), (15, 0), (0, 40)])

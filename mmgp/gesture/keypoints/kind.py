@@ -17,7 +17,7 @@ from mmgp.gesture.keypoints.transforms import LoadKeypoints
 from mmgp.gesture.kind import GestureKind
 from mmgp.models.cards.keypoints import KeypointsCard
 from mmgp.models.model_file import Model
-from mmgp.runtime.runtimes import Run
+from mmgp.runtime.sessions import Run
 from mmgp.runtime.stepping import INPUTS, OUTPUTS, SteppingNetwork
 from mmgp.tasks.settings import dataset_arguments, pipeline_steps
 from mmgp.tasks.tracing import traced_graph

@@ -12,7 +12,7 @@ from mmgp.models.cards import PoseCard
 from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import parsed_graph
 from mmgp.pose.network import PoseNetwork
-from mmgp.runtime.runtimes import onnxruntime_session
+from mmgp.runtime.sessions import onnxruntime_session
 from mmgp.tasks.weights import with_weights_of
 
 

@@ -48,7 +48,13 @@ def person_estimator(pose_model: PathLike, detector: PathLike, settings: Setting
     """Training and prediction both find people through this, so they see them alike."""
     runtime, threads = settings.runtime, settings.threads
     find = Detector(
-        detector, threshold=_LOWEST_SCORE, threads=threads, size=settings.detector_size, panoramas=True, runtime=runtime
+        detector,
+        threshold=_LOWEST_SCORE,
+        threads=threads,
+        size=settings.detector_size,
+        panoramas=True,
+        runtime=runtime,
+        precision=settings.precision,
     )
     estimator = PoseEstimator(
         pose_model,

@@ -78,7 +78,7 @@ class GestureRecognizer:
         nearest: Give events only for the person or hand that is nearest to the camera.
         return_time: For so many seconds after a movement, its reverse counts as the return stroke. 0 turns this off.
         runtime: "auto", "onnxruntime", "openvino" or "cuda".
-        precision: "auto" allows a GPU half precision. "float32" does not.
+        precision: "auto" allows 16-bit arithmetic where that agrees with float32. "float32" forbids it.
         threads: By default, one a core.
     """
 

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -80,7 +80,6 @@ class GestureJob:
     fps: float | None = None  # of folders of frames
     explain: bool = False  # also give the candidates that were dropped
     _stop: threading.Event = field(default_factory=threading.Event)
-    _naming: threading.Lock = field(default_factory=threading.Lock)
     _to_show: dict[str, Pixels] = field(default_factory=dict)  # each source's latest picture
 
     def _draws(self, item: Input) -> bool:
@@ -111,9 +110,7 @@ class GestureJob:
         if not self._draws(item):
             yield None
             return
-        with ExitStack() as stack:
-            with self._naming:
-                writer = stack.enter_context(self.folder.drawn_video(item, "_gestures.mp4"))
+        with self.folder.drawn_video(item, "_gestures.mp4") as writer:
             again = item.frames() if item.path and not item.live else None
             video = GestureVideo(writer, self.recognizer.model.skeleton, events, again, delay)
             try:

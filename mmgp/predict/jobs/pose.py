@@ -1,11 +1,13 @@
 """Runs a PoseEstimator over the inputs of `mmgp pose`, and writes all its results."""
 
-from collections.abc import Generator, Iterator, Sequence
+import os
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from mmgp.errors import notify
@@ -15,6 +17,7 @@ from mmgp.predict.jobs.window import show
 from mmgp.predict.pose.estimator import FindBoxes, FirstBox, PoseEstimator
 from mmgp.predict.pose.given_boxes import GivenBoxes
 from mmgp.predict.results import PoseResult
+from mmgp.predict.sources.ahead import results_on_all_cores
 from mmgp.predict.sources.inputs import Input, expected_frames, results_then_failures
 from mmgp.predict.writers.finished import FinishedVideos, is_finished, mark_finished
 from mmgp.predict.writers.folder import OutputFolder, Owner
@@ -77,19 +80,40 @@ class PoseJob:
         own = [kind for kind in kinds if item.kind != "image" and (self.finished is not None or kind.for_one_video)]
         return own, [kind for kind in kinds if kind not in own] + ([FORMATS["coco"]] if self.coco else [])
 
+    def _without_pictures(self, item: Input, boxes: FindBoxes | FirstBox | None) -> Iterator[PoseResult]:
+        """Draws an input. Its results then wait for their turn, so they keep only the size of their pictures."""
+        with closing(self._drawn(item, boxes)) as results:
+            yield from (replace(one, image=np.broadcast_to(np.uint8(0), one.image.shape)) for one in results)
+
     def _written(
-        self, item: Input, boxes: FindBoxes | FirstBox | None, shared: list[PoseWriter]
+        self, item: Input, results: Iterable[PoseResult], shared: list[PoseWriter], records: dict[str, Path | None]
     ) -> Iterator[PoseResult]:
-        earlier, record = len(self.folder.written), self._record_of(item)
         with ExitStack() as stack:
             own, common = self._formats_of(item)
             writers = self._writers(stack, item, own) + [one for one in shared if type(one) in (*common, InfoWriter)]
-            for result in stack.enter_context(closing(self._drawn(item, boxes))):
+            for result in results:
                 for writer in writers:
                     writer.add(result, item)
                 yield result
-        if record:
-            mark_finished(record, self.folder.written[earlier:])
+        if record := records[str(item)]:
+            mark_finished(record, self.folder.written[item.identity])
+
+    def _results(
+        self, inputs: list[Input], boxes: FindBoxes | FirstBox | None, shared: list[PoseWriter]
+    ) -> Generator[PoseResult]:
+        records = {str(item): self._record_of(item) for item in inputs}  # of the videos as they are before reading
+        written = partial(self._written, shared=shared, records=records)
+        # Namesakes get numbers in the order in which they are drawn, so they are taken in turn.
+        has_namesakes = len({os.path.splitext(item.name)[0].casefold() for item in inputs}) < len(inputs)
+        if self.estimator.may_share_cores(inputs) and not has_namesakes and not self.show_window:
+            drawn = partial(self._without_pictures, boxes=boxes)
+            return results_on_all_cores(inputs, drawn, self.estimator.threads, then=written)
+
+        def drawn_and_written(item: Input) -> Iterator[PoseResult]:
+            with closing(self._drawn(item, boxes)) as results:
+                yield from written(item, results)
+
+        return results_then_failures(inputs, drawn_and_written)
 
     def _record_of(self, item: Input) -> Path | None:
         return (
@@ -110,8 +134,7 @@ class PoseJob:
             shared = self._writers(stack, None, list(common))
             progress = stack.enter_context(tqdm(total=expected_frames(inputs), unit="frame", disable=None))
             # Closed on the way out, even by Ctrl-C, which finishes the video.
-            results = results_then_failures(inputs, partial(self._written, boxes=boxes, shared=shared))
-            for result in stack.enter_context(closing(results)):
+            for result in stack.enter_context(closing(self._results(inputs, boxes, shared))):
                 self.frames += 1
                 self.poses += len(result.people)
                 progress.update()

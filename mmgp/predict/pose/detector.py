@@ -20,6 +20,7 @@ from mmgp.models.onnx_file import input_shape, parsed_graph
 from mmgp.runtime.loading import file_kind, local_file, model_for
 from mmgp.runtime.plugin import has_card, open_mmdet_checkpoint
 from mmgp.runtime.runtimes import onnx_graph, run_model, thread_count
+from mmgp.runtime.sessions import Run
 
 _STRIDE = 32
 _TILE_OVERLAP, _TILE_EDGE_PIXELS = 0.3, 3
@@ -39,7 +40,7 @@ def _tile_starts(length: int, tile: int) -> list[int]:
 class _GraphDetector:
     """Gives (N, 5) boxes of one class from an exported detector."""
 
-    def __init__(self, model: Model, size: int | None, runtime: str, threads: int | None, panoramas: bool) -> None:
+    def __init__(self, model: Model, run: Run, size: int | None, panoramas: bool) -> None:
         assert isinstance(model.card, cards.DetectorCard)
         assert model.graph
         self.card = model.card
@@ -47,7 +48,7 @@ class _GraphDetector:
         self.size = size
         self.panoramas = panoramas
         self.takes_any_size = None in input_shape(parsed_graph(model.graph, model.source), model.source)[2:]
-        self.run = run_model(model, runtime, thread_count(threads))
+        self.run = run
 
     def _on_canvas(self, image: Pixels, canvas: tuple[int, ...], label: int, threshold: float) -> np.ndarray:
         card, size = self.card, np.array(image.shape[1::-1])
@@ -147,6 +148,7 @@ class Detector:
         size: int | None = None,
         panoramas: bool = False,
         runtime: str = "auto",
+        precision: str = "float32",
     ) -> None:
         if size is not None and not _STRIDE <= size <= _LARGEST_SIZE:
             raise UserError(f"the detector's size must be from {_STRIDE} to {_LARGEST_SIZE}, but got {size}")
@@ -154,10 +156,12 @@ class Detector:
         opened = (
             _from_checkpoint(path, config, size) if file_kind(path) == "checkpoint" else model_for("detector", path)
         )
-        runtime = "openvino" if runtime == "openvino" else "onnxruntime"  # the other runtimes take no graph
-        self._finder = (
-            _GraphDetector(opened, size, runtime, threads, panoramas) if isinstance(opened, Model) else opened
-        )
+        if isinstance(opened, Model):
+            runtime = runtime if runtime in ("onnxruntime", "openvino") else "auto"  # the others are the pose model's
+            opened = _GraphDetector(
+                opened, run_model(opened, runtime, thread_count(threads), precision), size, panoramas
+            )
+        self._finder = opened
         self._label = _label_of(name, self._finder.classes, source)
         self.threshold = threshold
 

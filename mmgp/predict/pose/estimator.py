@@ -1,7 +1,7 @@
 """The public classes PoseEstimator and PoseTracker."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from os import PathLike as OsPath
 from pathlib import PurePath
@@ -24,6 +24,7 @@ from mmgp.predict.pose.hand_tracker import HandTracker
 from mmgp.predict.pose.hands import HandModel
 from mmgp.predict.pose.topdown import TopDownModel, is_in_picture
 from mmgp.predict.results import Person, PoseResult
+from mmgp.predict.sources.ahead import read_ahead, results_on_all_cores
 from mmgp.predict.sources.clock import Clock
 from mmgp.predict.sources.frames import Frame, Picture, as_rgb
 from mmgp.predict.sources.inputs import Input, Source, inputs_of, results_then_failures
@@ -34,6 +35,7 @@ from mmgp.predict.tracking.video import VideoTracker
 from mmgp.predict.tracking.zero_lag import without_lag
 from mmgp.runtime.loading import Network, model_for
 from mmgp.runtime.runtimes import run_model, thread_count
+from mmgp.threads import is_sharing_cores
 
 FindBoxes = Callable[[Input, Frame], np.ndarray]
 
@@ -100,7 +102,7 @@ class PoseEstimator:
         flip: Average with the mirrored image's result: a little better, and half as fast.
         smooth: Smooth the keypoints over time. A file is smoothed without lag, and live video with a causal filter.
         runtime: "auto", "engine", "onnxruntime", "openvino" or "cuda".
-        precision: "auto" allows 16-bit arithmetic on the engine and on a GPU. "float32" forbids it.
+        precision: "auto" allows 16-bit arithmetic where that agrees with float32. "float32" forbids it.
         threads: The number of CPU threads. By default there is one for each core.
     """
 
@@ -130,7 +132,8 @@ class PoseEstimator:
         if model is None:
             notify(f"No model was given: using MMPose's published {DEFAULT_POSE_MODEL}. `mmgp models` lists others.")
         stored = model_for("pose", DEFAULT_POSE_MODEL if model is None else model, config)
-        self._model = keypoint_model(stored, flip, runtime, thread_count(threads), precision)
+        self.threads = thread_count(threads)
+        self._model = keypoint_model(stored, flip, runtime, self.threads, precision)
         self.card = self._model.card
         self.name = _model_name(DEFAULT_POSE_MODEL if model is None else model)
         self.smooth = smooth
@@ -138,7 +141,13 @@ class PoseEstimator:
         self.detector_threshold = detector_threshold
         self._detector_source = detector
         self._open_detector = partial(
-            Detector, config=detector_config, name=detector_class, threads=threads, size=detector_size, runtime=runtime
+            Detector,
+            config=detector_config,
+            name=detector_class,
+            threads=threads,
+            size=detector_size,
+            runtime=runtime,
+            precision=precision,
         )
         self._own_palms = self._model if isinstance(self._model, HandModel) and detector is None else None
         if self._own_palms and (detector_size or detector_class):
@@ -228,12 +237,18 @@ class PoseEstimator:
         return people if given else pose_nms(people)
 
     def _people_by_frame(self, item: Input, given: FindBoxes | FirstBox | None) -> Iterator[tuple[Frame, list[Person]]]:
-        if isinstance(given, FirstBox):
-            return self.people_in_video(item.frames(), item.live, given)
-        own = partial(given, item) if given else None
-        if item.kind != "image":
-            return self.people_in_video(item.frames(), item.live, own)
-        return ((frame, self._people_in_photo(frame, own)) for frame in item.frames())
+        own = partial(given, item) if callable(given) else given
+        if item.kind == "image":
+            assert not isinstance(own, FirstBox)
+            return ((frame, self._people_in_photo(frame, own)) for frame in item.frames())
+        has_spare_core = self.threads > 1 and not is_sharing_cores()
+        frames = read_ahead(item.frames) if has_spare_core and item.path and not item.live else item.frames()
+        return self.people_in_video(frames, item.live, own)
+
+    def may_share_cores(self, inputs: Sequence[Input]) -> bool:
+        """Whether these inputs can be worked on side by side. A function of the user's may not be made for that."""
+        are_files = all(item.path and not item.live for item in inputs)
+        return are_files and len(inputs) > 1 and self.threads > 1 and not callable(self._detector_source)
 
     def results_of(self, item: Input, given: FindBoxes | FirstBox | None) -> Iterator[PoseResult]:
         """Yields the results of one input. The command line uses this."""
@@ -284,9 +299,12 @@ class PoseEstimator:
         if first_box is not None and boxes is not None:
             raise UserError("give boxes or first_box, not both")
         inputs, boxes = inputs_of(source, live), boxes if first_box is None else FirstBox(first_box)
-        return results_then_failures(
-            inputs, partial(self.results_of, given=self.box_finder(inputs, boxes, whole_image))
-        )
+        results = partial(self.results_of, given=self.box_finder(inputs, boxes, whole_image))
+        # The results of a video or of a TIFF file's pages hold too many pictures to wait in memory.
+        are_photos = all(item.kind == "image" and not item.name.lower().endswith((".tif", ".tiff")) for item in inputs)
+        if are_photos and self.may_share_cores(inputs) and not callable(boxes):
+            return results_on_all_cores(inputs, results, self.threads)
+        return results_then_failures(inputs, results)
 
 
 class PoseTracker:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from mmgp.arrays import Floats, Pixels
+from mmgp.codecs.boxes import overlaps
 from mmgp.codecs.crop import place_in_image
 from mmgp.errors import UserError
 from mmgp.models.cards import PoseCard
@@ -14,7 +15,7 @@ from mmgp.models.mediapipe_hands import LANDMARK_SIDE, PALM_GRAPH, PALM_SIDE
 from mmgp.models.model_file import Model
 from mmgp.predict.pose.topdown import is_in_picture
 from mmgp.predict.results import Person
-from mmgp.predict.tracking.pose_nms import overlaps, pose_nms
+from mmgp.predict.tracking.pose_nms import pose_nms
 from mmgp.runtime.runtimes import run_model
 
 MOST_HANDS = 4

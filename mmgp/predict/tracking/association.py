@@ -6,10 +6,11 @@ from itertools import count, product
 
 import numpy as np
 
+from mmgp.codecs.boxes import overlaps
 from mmgp.predict.results import Person
 from mmgp.predict.sources.clock import Clock
 from mmgp.predict.tracking.matching import best_pairs
-from mmgp.predict.tracking.pose_nms import is_same_pose, longer_side, overlaps, pose_nms
+from mmgp.predict.tracking.pose_nms import is_same_pose, longer_side, pose_nms
 from mmgp.predict.tracking.smoothing import Smoother
 from mmgp.predict.tracking.track import FOLLOW_SCORE, Track
 

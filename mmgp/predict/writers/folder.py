@@ -6,6 +6,8 @@ same input only once it is whole.
 
 import os
 import re
+import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import count, takewhile
@@ -47,7 +49,8 @@ class OutputFolder:
 
     def __init__(self, folder: Path, inputs: Sequence[Input], other_inputs: Sequence[PathLike | None] = ()) -> None:
         self.folder = folder
-        self.written: list[Path] = []
+        self.written: dict[str | None, list[Path]] = defaultdict(list)  # by the identity of their one input
+        self._lock = threading.Lock()  # several inputs may be worked on at once
         self._index = ResultIndex(folder)
         self._input_paths = {_folded(path) for path in (*(item.path for item in inputs), *other_inputs) if path}
         self._input_stems = {_OWN_ENDING.sub("", path) for path in self._input_paths if _OWN_ENDING.search(path)}
@@ -105,7 +108,8 @@ class OutputFolder:
             name: The name of a shared file, or what follows the input's own name.
             by_lines: The file can be read while it grows, so it gets its name at once, if that is free.
         """
-        name, family = self._own_name(owner, name) if owner else (self._shared_name(name), "")
+        with self._lock:
+            name, family = self._own_name(owner, name) if owner else (self._shared_name(name), "")
         target = self.folder / name
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = next(one for one in _variants(target, "partial") if not one.exists())
@@ -121,19 +125,20 @@ class OutputFolder:
             is_readable = False
             raise
         finally:
-            inputs = self._seen & {owner.identity} if owner else self._seen
-            if not inputs or not path.exists() or not (is_whole or path.stat().st_size):
-                path.unlink(missing_ok=True)
-            elif is_whole:
-                self._put_in_place(path, target, inputs)
-                self._index.add(target, family, inputs)
-                self._drop_partial_results(target, inputs)
-                self.written.append(target)
-            elif is_readable and (path == target or not target.exists()):
-                self._index.add(path.replace(target), family, inputs)
-            else:
-                self._index.add(path.replace(partial), family, inputs)
-                notify(f"This run did not finish, so its results are in {partial}, and not in {target.name}")
+            with self._lock:
+                inputs = {owner.identity} & self._seen if owner else self._seen.copy()
+                if not inputs or not path.exists() or not (is_whole or path.stat().st_size):
+                    path.unlink(missing_ok=True)
+                elif is_whole:
+                    self._put_in_place(path, target, inputs)
+                    self._index.add(target, family, inputs)
+                    self._drop_partial_results(target, inputs)
+                    self.written[owner.identity if owner else None].append(target)
+                elif is_readable and (path == target or not target.exists()):
+                    self._index.add(path.replace(target), family, inputs)
+                else:
+                    self._index.add(path.replace(partial), family, inputs)
+                    notify(f"This run did not finish, so its results are in {partial}, and not in {target.name}")
 
     @contextmanager
     def drawn_video(self, item: Input, ending: str) -> Iterator[VideoWriter]:

@@ -19,7 +19,7 @@ from mmgp.runtime.engine.pairing import Pairing
 from mmgp.runtime.engine.plan import OVERREAD, Plan, planned
 from mmgp.runtime.engine.program import plane_pitch
 from mmgp.runtime.pose_network import PoseNetwork
-from mmgp.threads import Workers
+from mmgp.threads import Workers, is_sharing_cores
 
 _HUGE_PAGE = 2 << 20
 _LONGER_THAN_LOADING_S = 4
@@ -120,12 +120,13 @@ class PoseEngine:
         if crops.shape[1:] != expected:
             raise ValueError(f"expected a batch of {expected}, but got {crops.shape}")
         heatmaps = np.empty((len(crops), *self.output_shape), np.float32)
-        if self._pool and len(crops) == 1 and self._pair_lock.acquire(blocking=False):
+        pool = None if is_sharing_cores() else self._pool
+        if pool and len(crops) == 1 and self._pair_lock.acquire(blocking=False):
             try:
                 self._run_the_faster_way(crops[0], heatmaps[0])
             finally:
                 self._pair_lock.release()
         else:
-            spread = self._pool.map if self._pool and len(crops) > 1 else map
+            spread = pool.map if pool and len(crops) > 1 else map
             list(spread(partial(self.run_plan, self.plan), crops, heatmaps))
         return heatmaps
