@@ -19,6 +19,11 @@ from mmgp.runtime.sessions import on_onnxruntime
 from mmgp.training.configs import is_detector_config
 
 
+def require_new_file(source: Path, target: Path) -> None:
+    if target.is_dir() or same_file(target, source) or (source.is_dir() and same_file(target, source / "end2end.onnx")):
+        raise UserError(f"{target}: choose a new file")
+
+
 def export(
     source: Path, target: Path, config: str | None = None, detector: bool = False, options: dict[str, Any] | None = None
 ) -> str:
@@ -26,8 +31,7 @@ def export(
     suffix = target.suffix.lower()
     if suffix not in (".mmgp", ".onnx"):
         raise UserError(f"{target}: mmgp writes files that end in .mmgp or .onnx")
-    if target.is_dir() or same_file(target, source) or (source.is_dir() and same_file(target, source / "end2end.onnx")):
-        raise UserError(f"{target}: choose a new file")
+    require_new_file(source, target)
     is_detector = file_kind(source) == "checkpoint" and (detector or is_detector_config(config))
     if is_detector and not has_card(source):
         if suffix != ".onnx":

@@ -37,7 +37,7 @@ def _tile_starts(length: int, tile: int) -> list[int]:
     return np.linspace(0, max(0, length - tile), count).astype(int).tolist()
 
 
-class _GraphDetector:
+class GraphDetector:
     """Gives (N, 5) boxes of one class from an exported detector."""
 
     def __init__(self, model: Model, run: Run, size: int | None, panoramas: bool) -> None:
@@ -158,7 +158,7 @@ class Detector:
         )
         if isinstance(opened, Model):
             runtime = runtime if runtime in ("onnxruntime", "openvino") else "auto"  # the others are the pose model's
-            opened = _GraphDetector(
+            opened = GraphDetector(
                 opened, run_model(opened, runtime, thread_count(threads), precision), size, panoramas
             )
         self._finder = opened

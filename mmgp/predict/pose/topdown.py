@@ -39,7 +39,7 @@ class TopDownModel:
         self.flip = flip
         self._score_scale = 1.0
         if self.card.codec == "simcc":  # such a model usually shows its scale even on a picture without a person
-            self._decoded(self.run(probe_batch(self.card.input_shape))[0])
+            self.decoded(self.run(probe_batch(self.card.input_shape))[0])
 
     def _note_scale(self, scores: Floats) -> None:
         if self._score_scale == 1 and np.quantile(scores, 0.75) > _HIGHEST_USUAL_PEAK:
@@ -59,7 +59,8 @@ class TopDownModel:
             return simcc.merge_flipped(plain, mirrored, card.flip_indices or (), card.input_size)
         return heatmaps.merge_flipped(plain, mirrored, card.flip_indices or (), card.flip_shift)
 
-    def _decoded(self, maps: Floats) -> tuple[NDArray, Floats]:
+    def decoded(self, maps: Floats) -> tuple[NDArray, Floats]:
+        """From the outputs for M keypoints to (M, 2) fractions of the crop, and (M,) scores."""
         if self.card.codec == "simcc":
             fractions, scores = simcc.decode_simcc(maps, self.card.input_size, self.card.simcc_blur)
             self._note_scale(scores)
@@ -77,7 +78,7 @@ class TopDownModel:
         outputs = self._outputs(crops)
         if outputs.ndim != (3 if self.card.codec == "simcc" else 4) or outputs.shape[1] != len(self.card.keypoints):
             raise UserError(f"the model's output of {outputs.shape} does not fit its description")
-        fractions, scores = self._decoded(outputs.reshape(-1, *outputs.shape[2:]))
+        fractions, scores = self.decoded(outputs.reshape(-1, *outputs.shape[2:]))
         if not np.isfinite(scores).all():
             raise UserError("the model's output is not finite, so its weights are damaged")
         return place_in_image(fractions.reshape(len(crops), -1, 2), centres, sizes), scores.reshape(len(crops), -1)
