@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
@@ -164,3 +165,21 @@ def test_the_built_in_model_on_real_clips(real_data):
     recognizer = GestureRecognizer(pose_model=real_data / "models/mediapipe", threads=1)
     clips = sorted((real_data / "webcam/train").glob("*/*.mp4"))[::7]
     assert np.mean([recognizer.classify(clip)[0][0] == clip.parent.name for clip in clips]) >= 0.8
+
+
+def reported_at(probabilities, seen_ticks=99):
+    """The ticks of the events, if the network answers `stop` with these probabilities."""
+    recognizer = GestureRecognizer(threshold=0.5)
+    which = 50.0 * (np.array(recognizer.card.gestures) == "stop")
+    rows = (np.append(which, [np.log(one / (1 - one)), 0.5, 0]) for one in chain(probabilities, repeat(0.001)))
+    recognizer.model.network.step = lambda features, state: (next(rows), state)
+    spotter = recognizer.spotter()
+    seen = (hand("stop") if tick < seen_ticks else [] for tick in range(40))
+    return [tick for tick, points in enumerate(seen) if spotter.push_keypoints(points, tick / 15)]
+
+
+def test_an_unsure_shape_has_to_last_longer():
+    # It needs 0.21 s of full confidence, and a tick of 1/15 s counts for (probability - 0.5) / 0.5 of its length.
+    assert [reported_at([probability] * 30) for probability in (0.99, 0.7, 0.52)] == [[3], [7], []]
+    assert reported_at([0.99, 0.99, 0.45, 0.99, 0.99]) == [4]  # one bad frame does not start it again
+    assert reported_at([0.001] * 10 + [0.99] * 20, seen_ticks=10) == []

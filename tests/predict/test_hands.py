@@ -82,3 +82,11 @@ def test_the_command_writes_a_file_that_gestures_can_read(real_data, capsys):
     for name in "ab":
         shutil.copy(min(hands.glob("*.onnx")), f"twice/{name}.onnx")
     assert "nor MediaPipe's" in refusal(capsys, "pose", clip, "--model", "twice")
+
+
+def test_a_cut_gives_new_ids_but_a_change_of_exposure_does_not(real_data, estimator):
+    clips = sorted((real_data / "webcam/train/stop").iterdir())[:2]
+    first, second = ([*clip_frames(clip)][-1].image for clip in clips)
+    tracker, pictures = estimator.tracker(), [first] * 4 + [first // 2] * 4 + [second] * 4
+    ids = [tracker.track(picture, index / 15).track_ids.tolist() for index, picture in enumerate(pictures)]
+    assert ids == [[1]] * 8 + [[2]] * 4

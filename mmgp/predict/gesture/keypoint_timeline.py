@@ -154,7 +154,8 @@ class KeypointTimeline:
     def _add_evidence(self, probabilities: np.ndarray) -> None:
         """A tick counts fully at a probability of 1, not at all at the threshold, and against the class below it."""
         margins = (probabilities - self._thresholds) / np.maximum(1 - self._thresholds, 1e-6)
-        self._evidence = np.minimum(np.maximum(self._evidence + self._tick_s * margins, 0), self._needed_evidence)
+        added = np.minimum(self._tick_s * margins, 0.75 * self._needed_evidence)  # one tick alone is never enough
+        self._evidence = np.minimum(np.maximum(self._evidence + added, 0), self._needed_evidence)
 
     def step(self, tick: Tick) -> list[Candidate]:
         shape, time = self._take(tick), tick.time

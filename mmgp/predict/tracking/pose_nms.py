@@ -11,7 +11,8 @@ _SAME_FRACTION = 0.6
 
 
 def longer_side(box: np.ndarray) -> float:
-    return max(1.0, float((box[2:4] - box[:2]).max()))
+    left, top, right, bottom = box[:4].tolist()
+    return max(1.0, right - left, bottom - top)
 
 
 def is_same_pose(first: Person, second: Person) -> bool:
@@ -20,7 +21,10 @@ def is_same_pose(first: Person, second: Person) -> bool:
     Each keypoint is weighted by its lower score, since a box on half of a person gives only half of a skeleton.
     """
     reach = _NEAR * min(longer_side(first.box), longer_side(second.box))
-    near = np.linalg.norm(first.keypoints - second.keypoints, axis=1) < reach
+    offsets = first.keypoints - second.keypoints
+    near = np.hypot(offsets[:, 0], offsets[:, 1]) < reach
+    if not np.count_nonzero(near):  # as for most pairs
+        return False
     weights = np.minimum(first.scores, second.scores).clip(1e-3)
     return bool((weights * near).sum() > _SAME_FRACTION * weights.sum())
 

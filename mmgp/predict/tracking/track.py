@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mmgp.arrays import median
 from mmgp.predict.results import Person
 from mmgp.predict.tracking.pose_nms import longer_side
 from mmgp.predict.tracking.smoothing import Smoother
@@ -42,7 +43,7 @@ class Track:
     unreported: list[Person] = field(default_factory=list)  # its poses while it was tentative
 
     def expected_box(self, time: float) -> np.ndarray:
-        return self.box + np.tile(self.velocity * min(time - self.seen, _LONGEST_COURSE_S), 2)
+        return (self.box.reshape(2, 2) + self.velocity * min(time - self.seen, _LONGEST_COURSE_S)).ravel()
 
     def trust(self) -> float:
         """Returns a weight from 0.25 to 1 that grows with the track's age.
@@ -71,10 +72,10 @@ class Track:
 
     def _follow(self, person: Person, time: float, detected: bool) -> None:
         if not detected:
-            person.box = moved_box(self.box, np.median(person.keypoints - self.person.keypoints, axis=0), person)
+            person.box = moved_box(self.box, median(person.keypoints - self.person.keypoints), person)
         since, keypoints = self.measured = self.measured or (self.seen, self.person.keypoints)
         if (seconds := time - since) >= _SHORTEST_STEP_S:
-            change = np.median(person.keypoints - keypoints, axis=0) / seconds - self.velocity
+            change = median(person.keypoints - keypoints) / seconds - self.velocity
             # Limited to half its size a second, or one wrong pose would throw the track off.
             limit = longer_side(self.box) / 2
             self.velocity += change.clip(-limit, limit) * min(0.5, 0.1 + seconds / _VELOCITY_S)
@@ -84,5 +85,5 @@ class Track:
 
 def moved_box(box: np.ndarray, step: np.ndarray, person: Person) -> np.ndarray:
     """Returns the box moved by `step`, and enlarged to hold any keypoint that has left it."""
-    corners = np.vstack([box.reshape(2, 2) + step, person.keypoints[person.scores > FOLLOW_SCORE]])
+    corners = np.concatenate([box.reshape(2, 2) + step, person.keypoints[person.scores > FOLLOW_SCORE]])
     return np.concatenate([corners.min(0), corners.max(0)]).astype(np.float32)

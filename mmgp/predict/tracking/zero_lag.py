@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from mmgp.arrays import median
 from mmgp.errors import UserError
 from mmgp.predict.results import Person
 from mmgp.predict.sources.frames import Frame
@@ -19,14 +20,17 @@ _STRENGTHS = np.logspace(-3, 6, 19)
 
 
 @lru_cache(maxsize=256)
-def _spectrum(times: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the penalty's eigenvectors, and for each strength the fraction of each that smoothing removes."""
+def _spectrum(times: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the penalty's eigenvectors, for each strength the fraction of each that smoothing removes, and the mean
+    logarithm of those fractions.
+    """
     at, differences = np.array(times), np.eye(len(times))
     for order in range(1, _ORDER + 1):
         differences = np.diff(differences, axis=0) * order / (at[order:] - at[:-order])[:, None]
     _, singular, vectors = np.linalg.svd(differences, full_matrices=False)
     penalties = _STRENGTHS[:, None] * singular**2
-    return vectors, penalties / (1 + penalties)
+    removed = penalties / (1 + penalties)
+    return vectors, removed, np.log(removed).mean(1, keepdims=True)
 
 
 def smoothed_at(times: np.ndarray, points: np.ndarray, index: int) -> np.ndarray:
@@ -37,13 +41,15 @@ def smoothed_at(times: np.ndarray, points: np.ndarray, index: int) -> np.ndarray
     """
     if len(times) < _FEWEST_POINTS:
         return points[index]
-    in_frames = (times - times[index]) / np.median(np.diff(times))
-    if np.diff(in_frames).min() < 0.05:  # two frames have nearly the same time
-        in_frames = np.arange(len(times), dtype=float)
-    vectors, removed = _spectrum(tuple(in_frames.round(2).tolist()))
-    parts = np.tensordot(vectors, points.astype(float) - points[index], 1)  # (T - 3, K, 2)
-    costs = np.log(removed @ (parts**2).sum(2) + 1e-12) - np.log(removed).mean(1, keepdims=True)
-    noise = np.einsum("kt,t,tkc->kc", removed[costs.argmin(0)], vectors[:, index], parts)
+    steps = times[1:] - times[:-1]
+    usual_step = median(steps)
+    has_twins = steps.min() < 0.05 * usual_step  # two frames have nearly the same time
+    in_frames = np.arange(len(times), dtype=float) if has_twins else (times - times[index]) / usual_step
+    vectors, removed, mean_logs = _spectrum(tuple(in_frames.round(2).tolist()))
+    parts = vectors @ (points.astype(float) - points[index]).reshape(len(times), -1)  # (T - 3, 2 K)
+    squares = parts * parts
+    costs = np.log(removed @ (squares[:, ::2] + squares[:, 1::2]) + 1e-12) - mean_logs
+    noise = (vectors[:, index] @ (removed[costs.argmin(0).repeat(2)].T * parts)).reshape(-1, 2)
     return (points[index] - noise).astype(np.float32)
 
 
@@ -57,10 +63,10 @@ def without_lag(results: Iterable[tuple[Frame, list[Person]]]) -> Iterator[tuple
         now = frame.time or 0
         while now - history[0][0] > _REACH_S or len(history) - len(waiting) > _MOST_FRAMES + 1:
             history.popleft()
-        smoothed = []
+        smoothed, in_reach = [], [(time, poses) for time, poses in history if time - now <= _REACH_S]
         for person in people:
-            own = [(time, poses[person.track_id]) for time, poses in history if person.track_id in poses]
-            times, points = zip(*((time, pose) for time, pose in own if time - now <= _REACH_S), strict=True)
+            own = [(time, poses[person.track_id]) for time, poses in in_reach if person.track_id in poses]
+            times, points = zip(*own, strict=True)
             index = next(place for place, pose in enumerate(points) if pose is person.keypoints)
             smoothed.append(replace(person, keypoints=smoothed_at(np.array(times), np.array(points), index)))
         return frame, smoothed
