@@ -1,6 +1,7 @@
 """`mmgp export --int8`: quantizes with half of the user's photos, and checks the result on the other half."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -20,15 +21,15 @@ from mmgp.predict.pose.estimator import PoseEstimator
 from mmgp.predict.pose.given_boxes import GivenBoxes
 from mmgp.predict.pose.topdown import TopDownModel
 from mmgp.predict.sources.inputs import Input, inputs_of
-from mmgp.runtime.agreement import CLEAR_SCORE, box_overlaps
+from mmgp.runtime.agreement import CLEAR_SCORE, IN_8_BITS, box_overlaps
 from mmgp.runtime.loading import Network, open_model
 from mmgp.runtime.runtimes import usable_cores
-from mmgp.runtime.sessions import Run, naming_failures, on_onnxruntime
+from mmgp.runtime.sessions import Run, naming_failures, on_onnxruntime, on_openvino
 
 _FEWEST_PHOTOS, _MOST_PHOTOS, _MOST_CROPS_A_PHOTO = 16, 128, 2
 _FEWEST_COMPARED = 8  # clear keypoints or boxes
 _MOST_MEAN_MOVE, _FAR_MOVE, _MOST_FAR_MOVES = 0.01, 0.05, 0.02  # the moves are fractions of the crop's height
-_LEAST_MEAN_IOU, _MOST_SCORE_CHANGE = 0.85, 0.2
+_LEAST_MEAN_IOU = 0.85
 
 
 class Calibration(NamedTuple):
@@ -99,7 +100,7 @@ def _keypoint_moves(card: PoseCard, exact: Run, rounded: Run, batches: list[Floa
 
 
 def _box_moves(card: DetectorCard, exact: Run, rounded: Run, batches: list[Floats]) -> _Verdict:
-    ious = [iou for one in batches for iou in box_overlaps(rounded(one)[0], exact(one)[0], card, _MOST_SCORE_CHANGE)]
+    ious = [iou for one in batches for iou in box_overlaps(rounded(one)[0], exact(one)[0], card, IN_8_BITS.score)]
     _require_enough(len(ious), "boxes")
     return _Verdict(
         f"{len(ious)} clear boxes have a mean IoU of {np.mean(ious):.3f} with their new ones (the limit is "
@@ -127,7 +128,8 @@ def export_in_8_bits(export_float32: Callable[[Path], object], target: Path, cal
         raise UserError("this model has no dense convolution that 8 bits could speed up")
     small = described(graph, model.card).SerializeToString()
     compare: Callable[..., _Verdict] = _keypoint_moves if isinstance(model.card, PoseCard) else _box_moves
-    verdict = compare(model.card, exact, on_onnxruntime(small, usable_cores()), for_check)
+    runtime = on_openvino if find_spec("openvino") else on_onnxruntime  # the one that will run it
+    verdict = compare(model.card, exact, runtime(small, usable_cores()), for_check)
     if not verdict.is_good:
         raise UserError(f"this model loses too much in 8 bits, so nothing was written: {verdict.text}")
     write_whole(target, small)

@@ -1,15 +1,34 @@
 """Measures whether two forms of one network give the same results."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mmgp.arrays import Floats
 from mmgp.codecs.boxes import overlaps
 from mmgp.models.cards import Card, DetectorCard
-from mmgp.models.probe import relative_difference
 
 HALF_PRECISION_TOLERANCE = 0.03  # of the largest output
 CLEAR_SCORE = 0.3  # from which a box or a keypoint counts as found
-_LEAST_IOU, _MOST_SCORE_CHANGE = 0.9, 0.05
+_LEAST_PEAK = 0.5  # the outputs for a crop that shows nobody are all small, and so are not held to their own size
+
+
+class Tolerance(NamedTuple):
+    """How far two results may differ."""
+
+    output: float  # as a fraction of the largest value
+    least_iou: float
+    score: float  # of a box
+
+
+_USUAL = Tolerance(HALF_PRECISION_TOLERANCE, 0.9, 0.05)
+# In 8 bits, the tiniest difference changes how later layers round. So two correct runtimes differ from each other
+# about as much as each does from float32.
+IN_8_BITS = Tolerance(0.35, 0.6, 0.2)
+
+
+def tolerance_for(graph: bytes) -> Tolerance:
+    return IN_8_BITS if b"QuantizeLinear" in graph else _USUAL
 
 
 def _boxes_and_scores(rows: Floats, card: DetectorCard) -> tuple[Floats, Floats]:
@@ -24,9 +43,10 @@ def box_overlaps(found: Floats, expected: Floats, card: DetectorCard, score_chan
     return np.where(has_like_score, overlaps(boxes[is_clear], others), 0).max(1, initial=0)
 
 
-def agrees(found: Floats, expected: Floats, card: Card) -> bool:
+def agrees(found: Floats, expected: Floats, card: Card, tolerance: Tolerance = _USUAL) -> bool:
     """Compares the outputs for one sample. A detector's boxes may come in any order, but none may be lost or added."""
     if not isinstance(card, DetectorCard):
-        return relative_difference(found, expected) <= HALF_PRECISION_TOLERANCE
+        allowed = tolerance.output * max(_LEAST_PEAK, float(np.abs(expected).max()))
+        return found.shape == expected.shape and bool((np.abs(found - expected) <= allowed).all())
     pairs = (found, expected), (expected, found)
-    return all((box_overlaps(*pair, card, _MOST_SCORE_CHANGE) >= _LEAST_IOU).all() for pair in pairs)
+    return all((box_overlaps(*pair, card, tolerance.score) >= tolerance.least_iou).all() for pair in pairs)

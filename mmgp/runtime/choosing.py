@@ -22,7 +22,7 @@ from mmgp.errors import UserError, notify
 from mmgp.files.cache import cache_folder, is_cached, writing_to_cache
 from mmgp.files.paths import sha256_of_text
 from mmgp.models.cards import Card, DetectorCard, PoseCard
-from mmgp.runtime.agreement import agrees
+from mmgp.runtime.agreement import agrees, tolerance_for
 from mmgp.runtime.sessions import Run, has_cuda_provider, on_onnxruntime, on_onnxruntime_gpu, on_openvino
 from mmgp.threads import Workers, is_sharing_cores
 
@@ -179,10 +179,11 @@ class FastestWay:
         if self._choice is None:
             self._keep(_Choice(ways=self._faster_ways(batch[:1])))
         expected = self._run_of(PLAIN_WAY)(batch)
+        tolerance = tolerance_for(self._graph)
         while (choice := self._choice) and choice.ways:
             with suppress(UserError):
                 found = self._run_of(self.way)(batch)
-                if all(agrees(*pair, self._card) for pair in zip(found, expected, strict=True)):
+                if all(agrees(*pair, self._card, tolerance) for pair in zip(found, expected, strict=True)):
                     checksums = {zlib.crc32(sample.tobytes()) for sample in batch}
                     self._keep(_Choice(ways=choice.ways, agreed=choice.agreed | checksums))
                     return found
