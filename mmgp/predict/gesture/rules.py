@@ -13,6 +13,7 @@ from mmgp.predict.gesture.model import GestureModel
 
 _SMALLEST_PERSON, _SMALLEST_HAND = 12, 6  # as sizes in pixels. Such a hand is about 18 pixels long.
 _WALK, _WALK_SPEED = 1.0, 0.6  # sizes, and sizes a second
+_FASTEST_WALK = 8.0  # sizes a second
 _BEFORE_S = 0.5  # before a gesture, in which a person who walks is seen to do so
 _SLOW_FRAME_S = 0.2  # by which the frame that shows a gesture's end may be later
 _LEAST_FACING = 0.3
@@ -60,6 +61,16 @@ def _stroke(seen: Sequence[_Seen]) -> _Stroke | None:
     return _Stroke(path[0], way) if np.linalg.norm(way) > _SHORTEST_STROKE * size else None
 
 
+def _without_cuts(seen: list[_Seen], event: Event) -> list[_Seen]:
+    """The frames around the event's middle in which the person never jumps, as they do at a cut."""
+    centres, sizes = (np.array([getattr(one.sighting, name) for one in seen], float) for name in ("centre", "size"))
+    times = np.array([one.time for one in seen])
+    steps = np.maximum(np.linalg.norm(np.diff(centres, axis=0), axis=1) / sizes[1:], 4 * np.abs(np.diff(np.log(sizes))))
+    pieces = np.cumsum([0, *(steps > np.maximum(_WALK / 2, _FASTEST_WALK * np.diff(times)))])
+    middle = np.abs(times - (event.start + event.end) / 2).argmin()
+    return [one for one, piece in zip(seen, pieces, strict=True) if piece == pieces[middle]]
+
+
 def _is_walking(seen: Sequence[_Seen]) -> bool:
     places = np.column_stack([np.array([one.sighting.centre for one in seen]), [one.sighting.size for one in seen]])
     quarter = max(1, len(seen) // 4)
@@ -98,7 +109,7 @@ class EventRules:
         own = self._seen.get(track_id, deque())
         return [one for one in own if start - 0.05 <= one.time <= end + 0.05] or list(own)[-1:]
 
-    def _unreadable(self, event: Event, seen: list[_Seen], in_pixels: bool) -> str | None:
+    def _unreadable(self, candidate: Candidate, seen: list[_Seen], in_pixels: bool) -> str | None:
         last, size = seen[-1].sighting, np.median([one.sighting.size for one in seen])
         if last.centre is None or not self._settings.reject:
             return None
@@ -108,11 +119,9 @@ class EventRules:
             return None
         if np.median([one.sighting.facing or 0 for one in seen]) < _LEAST_FACING:
             return "the person is turned away from the camera"
-        return (
-            "the person is walking"
-            if _is_walking(self._between(event.track_id, event.start - _BEFORE_S, event.end))
-            else None
-        )
+        event = candidate.event
+        around = self._between(event.track_id, event.start - _BEFORE_S, event.end)
+        return "the person is walking" if _is_walking(_without_cuts(around, event)) else None
 
     def _unwanted(self, event: Event, seen: list[_Seen]) -> str | None:
         if (zone := self._settings.zone) and event.box:
@@ -152,7 +161,7 @@ class EventRules:
             boxes, during = np.array([one.sighting.box for one in seen], float), [one.sighting for one in seen]
             (left, top), (right, bottom) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
             event = replace(event, box=(left, top, right, bottom), hand=event.hand or _hand(during))
-            dropped = dropped or self._unreadable(event, seen, in_pixels) or self._unwanted(event, seen)
+            dropped = dropped or self._unreadable(candidate, seen, in_pixels) or self._unwanted(event, seen)
         if not dropped and event.label not in self._held:
             dropped = self._as_return_stroke(candidate)
             if not dropped:

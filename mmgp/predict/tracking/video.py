@@ -13,6 +13,7 @@ from mmgp.predict.results import Person
 from mmgp.predict.sources.clock import Clock
 from mmgp.predict.sources.frames import Frame
 from mmgp.predict.tracking.association import SLOW_GAP_S, Tracker
+from mmgp.predict.tracking.cuts import CutFinder
 from mmgp.predict.tracking.pose_nms import is_same_pose
 from mmgp.predict.tracking.track import FOLLOW_SCORE, moved_box
 
@@ -50,6 +51,7 @@ class VideoTracker:
         self.tracker = tracker
         self.every = every
         self.clock = Clock()
+        self._cuts = CutFinder()
         self._last_detection: tuple[int, float] | None = None  # the clock's frame and time
 
     def _is_detector_due(self, time: float) -> bool:
@@ -68,6 +70,8 @@ class VideoTracker:
 
     def _everyone(self, frame: Frame) -> list[Person]:
         time, boxes = self.clock.advance(frame.time), None
+        if self._cuts.is_cut(frame.image):  # nobody can be followed into another scene
+            self.tracker.tracks, self._last_detection = [], None
         if self._is_detector_due(time):
             boxes, self._last_detection = self.find_boxes(frame), (self.clock.frames, time)
         return self.tracker.step(time, boxes, partial(self.estimate, frame.image))
