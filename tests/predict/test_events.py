@@ -88,7 +88,13 @@ def test_a_zone_the_nearest_hand_and_a_threshold_for_one_class():
 
 @pytest.mark.parametrize(
     ("place", "speed", "reason"),
-    [({}, 0, None), ({}, 150, "walking"), ({"facing": -1}, 0, "turned away"), ({"width": 8}, 0, "too small")],
+    [
+        ({}, 0, None),
+        ({}, "cut", None),
+        ({}, 150, "walking"),
+        ({"facing": -1}, 0, "turned away"),
+        ({"width": 8}, 0, "too small"),
+    ],
 )
 def test_people_who_cannot_be_read_give_no_event(place, speed, reason):
     model = GestureRecognizer().model
@@ -96,7 +102,8 @@ def test_people_who_cannot_be_read_give_no_event(place, speed, reason):
     model.subject = model.card.subject
     finder, rules, picker = KeypointEventFinder(model), EventRules(model), model.keypoint_picker(BODY, 2, "")
     for index, points in enumerate(moving(person(**place), 2, person(right=(-0.8, -0.8), **place))):
-        rows = picker.rows(index / FPS, np.array([1]), (points + np.array([speed * index / FPS, 0]))[None])
+        shift = 300 * (index / FPS > 0.5) if speed == "cut" else speed * index / FPS
+        rows = picker.rows(index / FPS, np.array([1]), (points + np.array([shift, 0]))[None])
         rules.see(finder.sightings(rows), index / FPS)
     judged = rules.judged(Candidate(Event("wave", 0.5, 2, 1, 2, 1), []), in_pixels=True)
     assert judged.event.hand == "right"

@@ -139,9 +139,11 @@ class Subject:
     def centre_and_size(self, points: np.ndarray, part: Part | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Of one part, by default the main one, as (..., 1, dimensions) and (..., 1, 1). NaN where it is not seen."""
         part = part or self.parts[0]
-        centre = points[..., part.centre, :].sum(-2, keepdims=True) / len(part.centre)
-        offsets = points[..., part.extent, :] - centre
-        squares = np.einsum("...d,...d->...", offsets, offsets)[..., None]
+        centre = points.take(part.centre, -2).sum(-2, keepdims=True) / len(part.centre)
+        squares = np.square(points.take(part.extent, -2) - centre)
+        if (total := squares.sum((-2, -1), keepdims=True)).min(initial=1) > 0:  # as usual, all the points are seen
+            return centre, np.sqrt(total / len(part.extent))
+        squares = squares.sum(-1, keepdims=True)
         is_known = squares == squares
         size = np.sqrt(np.where(is_known, squares, 0).sum(-2, keepdims=True) / (is_known.sum(-2, keepdims=True) + 1e-9))
         return centre, np.where(size > 0, size, np.nan).astype(points.dtype)

@@ -138,7 +138,7 @@ class KeypointTimeline:
         """Adds the tick's points, and returns their shape. After a cut or an absence, it starts afresh."""
         assert tick.points is not None
         before = self._last_two[1]
-        centres, sizes = self._subject.centre_and_size(three := np.stack([before, tick.newest, tick.points]))
+        centres, sizes = self._subject.centre_and_size(three := np.array([before, tick.newest, tick.points]))
         shapes, (was_seen, _, is_seen) = (three - centres) / sizes, sizes[:, 0, 0] > 0
         if change := is_seen and (self._change_at_cut(shapes, centres, sizes) if was_seen else np.inf):
             self._followed_since = tick.time if change > _SOMEONE_ELSE else self._followed_since
@@ -147,7 +147,7 @@ class KeypointTimeline:
             self._first_time = tick.time
             self._shapes.clear()
         place = 1 if tick.newest is self._cut_to else 2  # the ticks between the two sides of a cut are not real
-        self._last_two = np.stack([before, three[place]])
+        self._last_two = np.array([before, three[place]])
         self._shapes.append(shapes[place])
         return shapes[place]
 
