@@ -14,7 +14,7 @@ from mmgp.predict.gesture.model import GestureModel
 _SMALLEST_PERSON, _SMALLEST_HAND = 12, 6  # as sizes in pixels. Such a hand is about 18 pixels long.
 _WALK, _WALK_SPEED = 1.0, 0.6  # sizes, and sizes a second
 _FASTEST_WALK = 8.0  # sizes a second
-_BEFORE_S = 0.5  # before a gesture, in which a person who walks is seen to do so
+_BEFORE_S = 0.5  # before a gesture's start, in which a walk or a return stroke may already be under way
 _SLOW_FRAME_S = 0.2  # by which the frame that shows a gesture's end may be later
 _LEAST_FACING = 0.3
 _NEAR_ENOUGH = 0.75  # of the largest size in view. The two hands of one person differ by less.
@@ -146,8 +146,8 @@ class EventRules:
         if has_two_arms and before.hand != event.hand:
             return None
         goes_back = are_opposite(before.label, event.label)
-        # The first movement may have gone on after it was reported.
-        turning_point = max(before.end, event.start)
+        # The first movement may have gone on after it was reported, and the second is often noticed late.
+        turning_point = max(before.end, event.start - _BEFORE_S)
         first = _stroke(self._between(event.track_id, before.start, min(before.end + 1, turning_point)))
         if first and (stroke := _stroke(self._between(event.track_id, turning_point, event.reported))):
             cosine = first.way @ stroke.way / np.linalg.norm(first.way) / np.linalg.norm(stroke.way)
