@@ -88,3 +88,12 @@ def test_one_subject_is_followed_from_its_first_box(frames, capsys):
         PoseEstimator("pose.onnx")(["moving.mp4", "walk.mp4"], first_box=[40, 20, 120, 140])
     message = refusal(capsys, *arguments)
     assert all(way in message for way in ("rtmdet_custom", "--first-box", "--boxes", "mediapipe-hands"))
+
+
+def test_people_get_new_ids_after_a_cut(frames):
+    other_room = np.maximum(
+        frames[0], np.random.default_rng(0).integers(100, size=(8, 16, 1), dtype=np.uint8).repeat(20, 0).repeat(20, 1)
+    )
+    write_video(Path("cut.mp4"), [frames[0]] * 8 + [other_room] * 8, FPS)
+    results = PoseEstimator("pose.onnx", detector="detector.onnx")("cut.mp4")
+    assert [one.track_ids.tolist() for one in results] == [[1, 2]] * 8 + [[3, 4]] * 8

@@ -14,6 +14,12 @@ from mmgp.predict.tracking.video import VideoTracker, confirmed
 SHAPE = np.array([(0, -40), (-15, 0), (15, 0), (0, 40)])
 
 
+@pytest.fixture(autouse=True)
+def _cuts(monkeypatch):
+    """The frames here are only numbers, so they have no cuts."""
+    monkeypatch.setattr("mmgp.predict.tracking.cuts.CutFinder.is_cut", lambda _, image: False)
+
+
 def follow(paths, seconds, fps=30, every=5, noise=0.0, missed=(), smooth=True, merges=False):
     """Each frame's people. A path gives a figure's centre at a time, or None when it is away."""
     rng, tracker = np.random.default_rng(0), Tracker(smooth, threshold=0.3)

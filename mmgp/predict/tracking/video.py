@@ -70,7 +70,8 @@ class VideoTracker:
 
     def _everyone(self, frame: Frame) -> list[Person]:
         time, boxes = self.clock.advance(frame.time), None
-        if self._cuts.is_cut(frame.image):  # nobody can be followed into another scene
+        # Nobody can be followed into another scene. If the user gives the boxes, those say who is where.
+        if self.tracker.threshold is not None and self._cuts.is_cut(frame.image):
             self.tracker.tracks, self._last_detection = [], None
         if self._is_detector_due(time):
             boxes, self._last_detection = self.find_boxes(frame), (self.clock.frames, time)
