@@ -1,10 +1,12 @@
 """Opens an ONNX graph on ONNX Runtime or OpenVINO, as a function from a float32 batch to the network's output."""
 
 import ctypes
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
@@ -105,13 +107,19 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
+@cache
+def _openvino_core(process: int) -> Any:
+    """It stays for the life of the process. Dropping it would unload OpenVINO's libraries under their own threads."""
+    return import_openvino().Core()
+
+
 def on_openvino(graph: bytes, threads: int, in_float32: bool = True, callers: int = 1) -> Run:
     """Compiles the graph for OpenVINO. Without `in_float32`, it computes in bfloat16 where the CPU can.
 
     So many `callers` run at once, and each of them on so many `threads`.
     """
     openvino = import_openvino()
-    core = openvino.Core()
+    core = _openvino_core(os.getpid())
     with naming_failures("OpenVINO"):
         model = core.read_model(graph)
     batch, *sides = model.input().partial_shape
