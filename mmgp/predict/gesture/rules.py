@@ -109,7 +109,7 @@ class EventRules:
         own = self._seen.get(track_id, deque())
         return [one for one in own if start - 0.05 <= one.time <= end + 0.05] or list(own)[-1:]
 
-    def _unreadable(self, candidate: Candidate, seen: list[_Seen], in_pixels: bool) -> str | None:
+    def _unreadable(self, event: Event, seen: list[_Seen], in_pixels: bool) -> str | None:
         last, size = seen[-1].sighting, np.median([one.sighting.size for one in seen])
         if last.centre is None or not self._settings.reject:
             return None
@@ -119,7 +119,6 @@ class EventRules:
             return None
         if np.median([one.sighting.facing or 0 for one in seen]) < _LEAST_FACING:
             return "the person is turned away from the camera"
-        event = candidate.event
         around = self._between(event.track_id, event.start - _BEFORE_S, event.end)
         return "the person is walking" if _is_walking(_without_cuts(around, event)) else None
 
@@ -161,7 +160,7 @@ class EventRules:
             boxes, during = np.array([one.sighting.box for one in seen], float), [one.sighting for one in seen]
             (left, top), (right, bottom) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
             event = replace(event, box=(left, top, right, bottom), hand=event.hand or _hand(during))
-            dropped = dropped or self._unreadable(candidate, seen, in_pixels) or self._unwanted(event, seen)
+            dropped = dropped or self._unreadable(event, seen, in_pixels) or self._unwanted(event, seen)
         if not dropped and event.label not in self._held:
             dropped = self._as_return_stroke(candidate)
             if not dropped:
