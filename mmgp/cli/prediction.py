@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser, runtimes: tuple[str, ...]) ->
 def own_inputs(arguments: argparse.Namespace, inputs: list["Input"]) -> list["Input"]:
     """Returns this process's part of the inputs, and points the arguments at its own folder and share of the cores."""
     from mmgp.predict.jobs.parts import own_part
-    from mmgp.runtime.runtimes import usable_cores
+    from mmgp.threads import usable_cores
 
     has_folder = any(os.path.isdir(os.path.expanduser(source)) for source in arguments.sources)
     if not (arguments.divide and has_folder and (part := own_part())):

@@ -16,8 +16,8 @@ from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import input_shape, parsed_graph
 from mmgp.models.probe import probe_batch
 from mmgp.pose.detector.description import card_fields, preparing_steps
-from mmgp.runtime.runtimes import usable_cores
 from mmgp.runtime.sessions import naming_failures, onnxruntime_session
+from mmgp.threads import usable_cores
 from mmgp.training.runner import blaming_config
 
 _DETECTOR_STRIDE = 32

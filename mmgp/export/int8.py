@@ -23,8 +23,8 @@ from mmgp.predict.pose.topdown import TopDownModel
 from mmgp.predict.sources.inputs import Input, inputs_of
 from mmgp.runtime.agreement import CLEAR_SCORE, IN_8_BITS, box_overlaps
 from mmgp.runtime.loading import Network, open_model
-from mmgp.runtime.runtimes import usable_cores
 from mmgp.runtime.sessions import Run, naming_failures, on_onnxruntime, on_openvino
+from mmgp.threads import usable_cores
 
 _FEWEST_PHOTOS, _MOST_PHOTOS, _MOST_CROPS_A_PHOTO = 16, 128, 2
 _FEWEST_COMPARED = 8  # clear keypoints or boxes

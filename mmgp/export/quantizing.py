@@ -12,8 +12,9 @@ import onnx
 from onnx import helper, numpy_helper, version_converter
 
 from mmgp.arrays import Floats
-from mmgp.runtime.runtimes import usable_cores
+from mmgp.models.onnx_file import constants_of
 from mmgp.runtime.sessions import onnxruntime_session
+from mmgp.threads import usable_cores
 
 _FIRST_OPSET = 13  # that has a scale for each channel
 _FEWEST_CHANNELS = 8  # a layer with fewer inputs, such as the first, gains nothing
@@ -27,11 +28,6 @@ class _Values(NamedTuple):
     lowest: Floats
     highest: Floats
     mean: Floats
-
-
-def _constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
-    nodes = [node for node in graph.node if node.op_type == "Constant" and node.attribute[0].name == "value"]
-    return {one.name: one for one in graph.initializer} | {node.output[0]: node.attribute[0].t for node in nodes}
 
 
 def _is_dense(node: onnx.NodeProto, constants: dict[str, onnx.TensorProto]) -> bool:
@@ -107,7 +103,7 @@ def quantized(model: onnx.ModelProto, batches: Sequence[Floats]) -> onnx.ModelPr
     opset = next(one.version for one in model.opset_import if one.domain in ("", "ai.onnx"))
     model = version_converter.convert_version(model, _FIRST_OPSET) if opset < _FIRST_OPSET else model
     graph, nodes = model.graph, list[onnx.NodeProto]()
-    constants = _constants(graph)
+    constants = constants_of(graph)
     names = sorted({node.input[0] for node in graph.node if _is_dense(node, constants)})
     if not (seen := names and _observed(model, names, batches)):
         return None

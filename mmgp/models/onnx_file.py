@@ -32,6 +32,11 @@ def stored_card(model: onnx.ModelProto, path: PathLike) -> cards.Card | None:
     return card_from_metadata(metadata, path) if cards.KEY in metadata else None
 
 
+def constants_of(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+    nodes = [node for node in graph.node if node.op_type == "Constant" and node.attribute[0].name == "value"]
+    return {one.name: one for one in graph.initializer} | {node.output[0]: node.attribute[0].t for node in nodes}
+
+
 def shape_of(end: Any) -> list[int | None]:
     """Returns the shape of a graph's input or output, with None for a dynamic axis."""
     return [side.dim_value if side.dim_value > 0 else None for side in end.type.tensor_type.shape.dim]

@@ -27,10 +27,6 @@ _USUAL = Tolerance(HALF_PRECISION_TOLERANCE, 0.9, 0.05)
 IN_8_BITS = Tolerance(0.35, 0.6, 0.2)
 
 
-def tolerance_for(graph: bytes) -> Tolerance:
-    return IN_8_BITS if b"QuantizeLinear" in graph else _USUAL
-
-
 def _boxes_and_scores(rows: Floats, card: DetectorCard) -> tuple[Floats, Floats]:
     return rows[:, :4], rows[:, 4:].max(1) if card.output == "dense" else rows[:, 4]
 
@@ -50,3 +46,9 @@ def agrees(found: Floats, expected: Floats, card: Card, tolerance: Tolerance = _
         return found.shape == expected.shape and bool((np.abs(found - expected) <= allowed).all())
     pairs = (found, expected), (expected, found)
     return all((box_overlaps(*pair, card, tolerance.score) >= tolerance.least_iou).all() for pair in pairs)
+
+
+def all_agree(found: Floats, expected: Floats, card: Card, graph: bytes) -> bool:
+    """Compares the outputs of two runtimes for a batch."""
+    tolerance = IN_8_BITS if b"QuantizeLinear" in graph else _USUAL
+    return all(agrees(*pair, card, tolerance) for pair in zip(found, expected, strict=True))

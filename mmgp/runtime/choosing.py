@@ -17,20 +17,21 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from mmgp import __version__
 from mmgp.arrays import Floats
 from mmgp.errors import UserError, notify
 from mmgp.files.cache import cache_folder, is_cached, writing_to_cache
 from mmgp.files.paths import sha256_of_text
 from mmgp.models.cards import Card, DetectorCard, PoseCard
-from mmgp.runtime.agreement import agrees, tolerance_for
+from mmgp.runtime.agreement import all_agree
 from mmgp.runtime.sessions import Run, has_cuda_provider, on_onnxruntime, on_onnxruntime_gpu, on_openvino
-from mmgp.threads import Workers, is_sharing_cores
+from mmgp.threads import Workers, is_sharing_cores, usable_cores
 
 PLAIN_WAY = "onnxruntime"
 PROVING_SAMPLES = 32  # different ones, on which another way has to agree with the plain one
 _LEAST_SPEED_UP = 1.15
 _SHORTEST_SECONDS = 0.001  # a quicker graph is not worth a trial
-_TIMED_CALLS = 5
+_TIMED_CALLS = 8  # the engine tries a second thread only after its first few calls
 
 
 class OnCores:
@@ -56,22 +57,29 @@ class OnCores:
         if self._pool and is_sharing_cores():
             outputs = list(map(self._on_one_core, samples))
         elif self._pool and len(samples) > 1:
-            shared = len(samples) - (len(samples) % self._threads == 1)
-            outputs = [*self._pool.map(self._on_one_core, samples[:shared]), *map(self._on_all_cores, samples[shared:])]
+            outputs = self._pool.map_all_but_a_lone_one(self._on_one_core, self._on_all_cores, samples)
         else:
             outputs = list(map(self._on_all_cores, samples))
         return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
 
 
-def _on_openvino(graph: bytes, threads: int, in_float32: bool) -> Run:
+def _on_openvino(graph: bytes, _: Card, threads: int, in_float32: bool) -> Run:
     return OnCores(lambda each, callers: on_openvino(graph, each, in_float32, callers), threads)
 
 
-WAYS: dict[str, Callable[[bytes, int], Run]] = {
-    PLAIN_WAY: lambda graph, threads: OnCores(lambda each, _: on_onnxruntime(graph, each), threads),
+def _on_engine(graph: bytes, card: Card, threads: int, integers: bool) -> Run:
+    from mmgp.runtime.engine.graph_engine import on_engine
+
+    return on_engine(graph, card.input_shape, threads, integers)
+
+
+WAYS: dict[str, Callable[[bytes, Card, int], Run]] = {
+    PLAIN_WAY: lambda graph, _, threads: OnCores(lambda each, _: on_onnxruntime(graph, each), threads),
     "openvino": partial(_on_openvino, in_float32=True),
     "openvino in 16 bits": partial(_on_openvino, in_float32=False),
-    "onnxruntime on the GPU": lambda graph, _: on_onnxruntime_gpu(graph),
+    "engine": partial(_on_engine, integers=False),
+    "engine in 16 bits": partial(_on_engine, integers=True),
+    "onnxruntime on the GPU": lambda graph, *_: on_onnxruntime_gpu(graph),
 }
 
 
@@ -93,6 +101,7 @@ def other_ways(card: Card) -> list[str]:
     is_there = {
         "openvino": has_openvino,
         "openvino in 16 bits": has_openvino and may_round and bool({"avx512bf16", "amx-bf16"} & {*_cpu_features()}),
+        "engine in 16 bits": may_round,
         "onnxruntime on the GPU": has_cuda_provider(),
     }
     return [way for way, there in is_there.items() if there]
@@ -137,7 +146,7 @@ class FastestWay:
     def _path(self) -> Path:
         import onnxruntime
 
-        versions = onnxruntime.__version__, find_spec("openvino") and version("openvino")
+        versions = __version__, onnxruntime.__version__, find_spec("openvino") and version("openvino")
         key = repr((hashlib.sha256(self._graph).hexdigest(), self._candidates, versions, _cpu_features()))
         return cache_folder("models") / f"{sha256_of_text(key)[:32]}.way"
 
@@ -158,32 +167,38 @@ class FastestWay:
 
     def _run_of(self, way: str) -> Run:
         if way not in self._runs:
-            self._runs[way] = WAYS[way](self._graph, self._threads)
+            self._runs[way] = WAYS[way](self._graph, self._card, self._threads)
         return self._runs[way]
 
-    def _faster_ways(self, sample: Floats) -> list[str]:
-        """They are timed on one thread, so that the choice is the same for any number of threads."""
-        runs = {PLAIN_WAY: WAYS[PLAIN_WAY](self._graph, 1)}
-        if _least_seconds(runs, sample)[PLAIN_WAY] < _SHORTEST_SECONDS:
-            return []
-        for way in self._candidates:
+    def _seconds_of(self, ways: list[str], threads: int, sample: Floats) -> dict[str, float]:
+        runs = {PLAIN_WAY: WAYS[PLAIN_WAY](self._graph, self._card, threads)}
+        for way in ways:
             with suppress(UserError):  # a runtime may lack an operator
-                (run := WAYS[way](self._graph, 1))(sample)
+                (run := WAYS[way](self._graph, self._card, threads))(sample)
                 runs[way] = run
-        seconds = _least_seconds(runs, sample)
-        return sorted(
-            (way for way in runs if _LEAST_SPEED_UP * seconds[way] < seconds[PLAIN_WAY]), key=seconds.__getitem__
+        return _least_seconds(runs, sample)
+
+    def _faster_ways(self, sample: Floats) -> list[str]:
+        """The choice must not depend on `threads`. So ways are ranked on one thread, and then tried on all cores."""
+        if self._seconds_of([], 1, sample)[PLAIN_WAY] < _SHORTEST_SECONDS:
+            return []
+        seconds = self._seconds_of(self._candidates, 1, sample)
+        ways = sorted(
+            (way for way in seconds if _LEAST_SPEED_UP * seconds[way] < seconds[PLAIN_WAY]), key=seconds.__getitem__
         )
+        if not ways or usable_cores() <= 2:  # every way can divide a sample between two cores
+            return ways
+        seconds = self._seconds_of(ways, usable_cores(), sample)
+        return [way for way in ways if seconds.get(way, np.inf) < _LEAST_SPEED_UP * seconds[PLAIN_WAY]]
 
     def _on_trial(self, batch: Floats) -> Floats:
         if self._choice is None:
             self._keep(_Choice(ways=self._faster_ways(batch[:1])))
         expected = self._run_of(PLAIN_WAY)(batch)
-        tolerance = tolerance_for(self._graph)
         while (choice := self._choice) and choice.ways:
             with suppress(UserError):
                 found = self._run_of(self.way)(batch)
-                if all(agrees(*pair, self._card, tolerance) for pair in zip(found, expected, strict=True)):
+                if all_agree(found, expected, self._card, self._graph):
                     checksums = {zlib.crc32(sample.tobytes()) for sample in batch}
                     self._keep(_Choice(ways=choice.ways, agreed=choice.agreed | checksums))
                     return found

@@ -18,7 +18,7 @@ from mmgp.models.cards import PoseArchitecture
 from mmgp.models.weights import Conv, Weights
 
 Map = Any  # a backend's feature map, whose len() is its channels
-Activation = Literal["relu", "hardswish", "sigmoid"] | None
+Activation = Literal["relu", "hardswish", "sigmoid", "silu", "hardsigmoid"] | None
 
 
 class Backend(Protocol):

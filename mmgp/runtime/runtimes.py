@@ -6,28 +6,23 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import psutil
 
 from mmgp.errors import UserError, notify
-from mmgp.models.cards import PoseCard
+from mmgp.models.cards import Card, PoseCard
 from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import described, parsed_graph
 from mmgp.models.probe import probe_batch, relative_difference
 from mmgp.models.weights import Weights
-from mmgp.runtime.agreement import HALF_PRECISION_TOLERANCE
+from mmgp.runtime.agreement import HALF_PRECISION_TOLERANCE, all_agree
 from mmgp.runtime.choosing import PLAIN_WAY, WAYS, FastestWay
 from mmgp.runtime.plugin import has_plugin, run_on_cuda
-from mmgp.runtime.sessions import Run, has_gpu, on_onnxruntime_gpu
+from mmgp.runtime.sessions import Run, has_gpu, on_onnxruntime, on_onnxruntime_gpu
+from mmgp.threads import usable_cores
 
 RUNTIMES = ("auto", "engine", "onnxruntime", "openvino", "cuda")
 PRECISIONS = ("auto", "float32")  # "auto" allows 16-bit arithmetic where that has agreed with float32
 _INTEGER_TOLERANCE = 0.01
 _MOST_THREADS = 1024
-
-
-def usable_cores() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(allowed or 1, psutil.cpu_count(logical=False) or allowed or 1)
 
 
 def thread_count(wanted: int | None) -> int:
@@ -81,7 +76,7 @@ def takes_pixels(run: Run) -> bool:
 def _run_graph(model: Model, graph: bytes, runtime: str, threads: int, precision: str) -> Run:
     if runtime == "auto" and precision == "auto":
         return _PerProcess(partial(FastestWay, graph, model.card, threads))
-    return _PerProcess(partial(WAYS["openvino" if runtime == "openvino" else PLAIN_WAY], graph, threads))
+    return _PerProcess(partial(WAYS[PLAIN_WAY if runtime == "auto" else runtime], graph, model.card, threads))
 
 
 def _proven_engine(model: Model, card: PoseCard, threads: int, precision: str) -> Run:
@@ -113,10 +108,6 @@ def on_engine(card: PoseCard, weights: Weights, threads: int, integers: bool) ->
 
 def run_on_cpu(model: Model, runtime: str, threads: int, precision: str = "auto") -> Run:
     if model.graph:
-        if runtime == "engine":
-            raise UserError(
-                f"{model.source}: is a graph, for onnxruntime or openvino. The engine needs a .mmgp file of ours"
-            )
         return _run_graph(model, model.graph, runtime, threads, precision)
     if isinstance(model.card, PoseCard) and runtime in ("auto", "engine"):
         return _PerProcessEngine(partial(_proven_engine, model, model.card, threads, precision))
@@ -141,13 +132,28 @@ def _proven_on_cuda(model: Model, on_cpu: Run, precision: str) -> Run:
     return on_gpu
 
 
+def _graph_on_cuda(graph: bytes, card: Card, precision: str) -> Run:
+    """Returns ONNX Runtime on the GPU. Its first batch must agree with the CPU."""
+    on_gpu, is_proven = on_onnxruntime_gpu(graph, allows_tf32=precision == "auto"), False
+
+    def run(batch: np.ndarray) -> Any:
+        nonlocal is_proven
+        found = on_gpu(batch)
+        if not is_proven and not all_agree(found, on_onnxruntime(graph, 1)(batch), card, graph):
+            raise UserError("the GPU's result differs from the CPU's; try --precision float32")
+        is_proven = True
+        return found
+
+    return run
+
+
 def run_model(model: Model, runtime: str, threads: int, precision: str = "auto") -> Run:
     if runtime not in RUNTIMES:
         raise UserError(f"the runtime must be one of {', '.join(RUNTIMES)}, but got {runtime!r}")
     if precision not in PRECISIONS:
         raise UserError(f"the precision must be {' or '.join(PRECISIONS)}, but got {precision!r}")
     if runtime == "cuda" and model.graph:
-        return on_onnxruntime_gpu(model.graph, allows_tf32=precision == "auto")
+        return _graph_on_cuda(model.graph, model.card, precision)
     on_cpu = run_on_cpu(model, "auto" if runtime == "cuda" else runtime, threads, precision)
     if runtime == "cuda":
         return _proven_on_cuda(model, on_cpu, precision)

@@ -29,7 +29,7 @@ def has_gpu() -> bool:
     return driver.cuInit(0) == 0
 
 
-def _joined(outputs: Sequence[np.ndarray]) -> Floats:
+def joined_outputs(outputs: Sequence[np.ndarray]) -> Floats:
     """Joins several outputs into one array: SimCC's bins of x and y, or a detector's boxes and their labels."""
     if len(outputs) == 1:
         return outputs[0]
@@ -92,7 +92,7 @@ def _run_of(session: Any) -> Run:
 
     def run(batch: Floats) -> Floats:
         with naming_failures("ONNX Runtime"):
-            return _joined(session.run(None, {entry.name: batch}))
+            return joined_outputs(session.run(None, {entry.name: batch}))
 
     return _sample_by_sample(run) if entry.shape[0] == 1 else run
 
@@ -138,6 +138,6 @@ def on_openvino(graph: bytes, threads: int, in_float32: bool = True, callers: in
         with naming_failures("OpenVINO"):
             if not hasattr(own, "request"):
                 own.request = compiled.create_infer_request()
-            return _joined(own.request.infer(inputs, share_inputs=True).to_tuple())
+            return joined_outputs(own.request.infer(inputs, share_inputs=True).to_tuple())
 
     return _sample_by_sample(run) if model.input().partial_shape[0].get_length() == 1 else run

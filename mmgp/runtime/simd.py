@@ -155,10 +155,10 @@ def first(builder: Any, value: Any, count: Any, fill: Any) -> Any:
 
 
 @primitive(VECTOR)
-def between(builder: Any, value: Any, start: Any, stop: Any) -> Any:
-    """The lanes from `start` up to `stop`, and zero in the others."""
+def between(builder: Any, value: Any, start: Any, stop: Any, fill: Any) -> Any:
+    """The lanes from `start` up to `stop`, and `fill` in the others."""
     inside = builder.and_(builder.not_(_first_lanes(builder, start)), _first_lanes(builder, stop))
-    return builder.select(inside, value, _FLOATS([0.0] * LANES))
+    return builder.select(inside, value, broadcast(builder, fill))
 
 
 @primitive(VECTOR)
@@ -170,6 +170,12 @@ def evens(builder: Any, a: Any, b: Any) -> Any:
 @primitive(VECTOR)
 def odds(builder: Any, a: Any, b: Any) -> Any:
     return _shuffle(builder, a, b, range(1, 2 * LANES, 2))
+
+
+@primitive(VECTOR)
+def alternating(builder: Any, a: Any, b: Any) -> Any:
+    """The even lanes of `a`, and the odd lanes of `b`."""
+    return _shuffle(builder, a, b, (lane + lane % 2 * LANES for lane in range(LANES)))
 
 
 @primitive(VECTOR)
@@ -229,20 +235,29 @@ def lane_max(builder: Any, value: Any) -> Any:
 
 
 @primitive(VECTOR)
+def square_root(builder: Any, value: Any) -> Any:
+    return call_llvm(builder, f"llvm.sqrt.v{LANES}f32", _FLOATS, value)
+
+
+@primitive(VECTOR)
 def exp(builder: Any, x: Any) -> Any:
     """exp(x) for x in [-87, 87], to a few parts in ten million: a polynomial times a power of two."""
 
     def constant(value: float) -> Any:
         return _FLOATS([value] * LANES)
 
+    def product_plus(a: Any, b: Any, c: Any) -> Any:
+        return builder.fadd(builder.fmul(a, b, flags=FUSABLE), c, flags=FUSABLE)
+
     magic = constant(1.5 * 2**23)  # adding it rounds to an integer, which lands in the low bits
-    shifted = builder.fadd(builder.fmul(x, constant(1.4426950408889634)), magic)
+    shifted = product_plus(x, constant(1.4426950408889634), magic)
     power = builder.fsub(shifted, magic)
     for part_of_ln2 in (0.693359375, -2.12194440e-4):
-        x = builder.fsub(x, builder.fmul(power, constant(part_of_ln2), flags=FUSABLE), flags=FUSABLE)
-    series = constant(1 / 720)
-    for factorial in (120, 24, 6, 2, 1, 1):
-        series = builder.fadd(builder.fmul(series, x, flags=FUSABLE), constant(1 / factorial), flags=FUSABLE)
+        x = product_plus(power, constant(-part_of_ln2), x)
+    # The Taylor series is summed in pairs of terms, because the CPU can compute those side by side.
+    series, square = constant(1 / 720), builder.fmul(x, x)
+    for even, odd in (24, 120), (2, 6), (1, 1):
+        series = product_plus(series, square, product_plus(x, constant(1 / odd), constant(1 / even)))
     exponent = builder.shl(builder.bitcast(shifted, _INTS), _INTS([23] * LANES))
     return builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _FLOATS)
 

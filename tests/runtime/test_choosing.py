@@ -36,7 +36,7 @@ def ways(monkeypatch, tmp_path):
             time.sleep(table[name][0])
             return table[name][1](batch)
 
-        return lambda graph, threads: run
+        return lambda graph, card, threads: run
 
     for name in PLAIN_WAY, "rounding", "exact":
         monkeypatch.setitem(choosing.WAYS, name, opener(name))
@@ -82,6 +82,26 @@ def test_a_way_that_fails_later_leaves_the_plain_one(ways):
     assert FastestWay(b"graph", CARD, 1)(sample(2)) == pytest.approx(3)
 
 
+def test_a_way_that_is_slower_on_all_the_cores_is_not_chosen(ways, monkeypatch):
+    ways[0]["exact"] = 0.002, lambda x: x
+    monkeypatch.setitem(
+        choosing.WAYS, PLAIN_WAY, lambda graph, card, threads: lambda x: time.sleep(0.006 / threads) or x
+    )
+    for cores, expected in (2, "exact"), (16, PLAIN_WAY):
+        monkeypatch.setattr(choosing, "usable_cores", lambda cores=cores: cores)
+        (run := FastestWay(b"graph %d" % cores, CARD, 1))(sample(0))
+        assert run.way == expected
+
+
+def test_a_graph_on_a_named_gpu_must_agree_with_the_cpu(monkeypatch):
+    monkeypatch.setattr("mmgp.runtime.runtimes.on_onnxruntime", lambda *_: lambda x: x)
+    monkeypatch.setattr("mmgp.runtime.runtimes.on_onnxruntime_gpu", lambda *_, **__: lambda x: x + 0.1)
+    model = Model(CARD, {}, "a.onnx", b"graph")
+    assert run_model(model, "cuda", 1)(sample(9)) == pytest.approx(10.1)
+    with pytest.raises(UserError, match="differs from the CPU"):
+        run_model(model, "cuda", 1)(sample(0))
+
+
 def test_float32_never_tries_another_way(ways):
     table, calls = ways
     table["rounding"] = 0, lambda x: x * 1.01
@@ -118,5 +138,5 @@ def test_the_real_runtimes_on_a_real_model(real_data, monkeypatch):
     crops = np.random.default_rng(0).random((5, 224, 224, 3), np.float32)
     expected, fastest = run_model(model, "auto", 1, "float32")(crops), FastestWay(model.graph, model.card, 2)
     assert relative_error(fastest(crops), expected) < 1e-3
-    assert relative_error(choosing.WAYS["openvino"](model.graph, 2)(crops), expected) < 1e-3
+    assert relative_error(choosing.WAYS["openvino"](model.graph, model.card, 2)(crops), expected) < 1e-3
     assert "openvino in 16 bits" not in choosing.other_ways(model.card)

@@ -14,7 +14,7 @@ from mmgp.runtime.engine.backend import EngineBackend
 from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
 from mmgp.runtime.engine.interpreter import new_progress, run
 from mmgp.runtime.engine.pairing import Pairing
-from mmgp.runtime.engine.plan import OVERREAD, planned
+from mmgp.runtime.engine.plan import planned
 from mmgp.runtime.engine.program import plane_pitch
 from mmgp.runtime.runtimes import on_engine, run_model
 
@@ -55,7 +55,7 @@ def test_the_result_is_the_same_when_either_thread_runs_as_far_ahead_as_it_may(e
         if thread == 0:
             run(calls, *shared, leader, 0)
 
-    expected, found = engine(crops)[0], np.empty(engine.output_shape, np.float32)
+    expected, found = engine(crops)[0], np.empty((17, 40, 24), np.float32)
     assert np.bincount(engine.pair_plan.calls[:, -2]).min() > 300
     engine.memory(engine.pair_plan)[:] = np.nan
     monkeypatch.setattr(runtime, "run", lopsided)
@@ -70,7 +70,7 @@ def test_the_caller_finishes_alone_when_its_helper_is_held_up(engine, crops, mon
         run(calls[:turns_done] if is_helper else calls, *arguments)
         time.sleep(0.05 * is_helper)
 
-    expected, found = engine(crops)[0], np.empty(engine.output_shape, np.float32)
+    expected, found = engine(crops)[0], np.empty((17, 40, 24), np.float32)
     monkeypatch.setattr(runtime, "run", held_up)
     engine.run_plan(engine.pair_plan, crops[0], found)
     np.testing.assert_array_equal(found, expected)
@@ -107,12 +107,11 @@ def integer_product(weights, biases, values):
     source = program.allocate(inputs, 1, pixels)
     result = program.pointwise(source, Conv(weights, biases))
     assert [step.kernel.__name__ for step in program.steps] == ["integer_pointwise"]
-    plan = planned(program, schedule.on_one_thread(program), source, result)
+    plan = planned(program, schedule.on_one_thread(program), source, [result])
     memory, pitch = np.full(plan.memory_size, np.nan, np.float32), plane_pitch(pixels)
     memory[plan.input_at :][: inputs * pitch].reshape(inputs, pitch)[:, :pixels] = values
-    packed = np.concatenate([*program.weights, np.zeros(OVERREAD, np.float32)])
-    run(plan.calls, plan.tables, packed, memory, plan.scratch_size, new_progress(), 0, 0)
-    return memory[plan.output_at :][: len(weights) * pitch].reshape(-1, pitch)[:, :pixels]
+    run(plan.calls, plan.tables, plan.weights, memory, plan.scratch_size, new_progress(), 0, 0)
+    return memory[plan.outputs_at[0] :][: len(weights) * pitch].reshape(-1, pitch)[:, :pixels]
 
 
 @needs_integers

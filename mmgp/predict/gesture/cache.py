@@ -13,7 +13,7 @@ from mmgp.errors import UserError, notify
 from mmgp.files.cache import cache_folder, is_cached, room_in_cache, trim_cache, writing_to_cache
 from mmgp.files.paths import file_version, sha256_of_text
 from mmgp.media.clips import image_files
-from mmgp.runtime.runtimes import usable_cores
+from mmgp.threads import usable_cores
 
 Extract = Callable[[str], Iterable[np.void]]  # from a video or a folder of frames to rows that have a `time`
 

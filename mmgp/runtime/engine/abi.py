@@ -16,11 +16,13 @@ from mmgp.runtime.simd import LANES
 
 Pointer = Any
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-kernel: Any = numba.njit(**_OPTIONS)
-inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
-# Compiled anew at each place that calls it, so that constant arguments give loops of a constant length.
-template: Any = numba.njit(inline="always", **_OPTIONS)
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+called: Any = numba.njit(**OPTIONS, **_NO_WRAPPERS)
+inlined: Any = numba.njit(forceinline=True, **OPTIONS, **_NO_WRAPPERS)
+kernel = inlined  # into the entry that the interpreter calls
+# Compiled anew at each place that calls it, which is slow. Constants then decide which values stay in registers.
+template: Any = numba.njit(inline="always", **OPTIONS, **_NO_WRAPPERS)
 
 
 class Settings(NamedTuple):
@@ -33,9 +35,10 @@ class Settings(NamedTuple):
     kernel_size: int = 0
     gate_shrink: int = 0  # how many times smaller the gate in `extra` is than the source; 0 without a gate
     has_row_above: int = 0  # 1: the source is a band, and the row above it is not padding
-    window: int = 0  # the side of a pooling window
+    window: int = 0  # the side of the window of a pooling or of a dense convolution
     logit_channels: int = 0  # how many channels make up ASPool's logits; 0 for plain averaging
-    source_weight: int = 0  # what the source is multiplied by in a sum
+    source_weight: int = 0  # what the source is multiplied by in a sum; with 0, it is not read
+    stride: int = 0
 
 
 class Call(NamedTuple):
@@ -56,19 +59,11 @@ def vectors(size: int) -> int:
     return (size + LANES - 1) // LANES
 
 
-def for_common_widths(body: Callable[[Call, int], None]) -> Any:
-    """A kernel from `body(call, width)`. Rows are a few vectors long, so a loop over one costs more than its work."""
-    with_width = template(body)
+def for_common_widths(body: Callable[[Call], None]) -> Any:
+    """Makes a kernel that is compiled for each common width.
 
-    def specialised(call: Call) -> None:
-        if call.width == 64:
-            with_width(call, 64)
-        elif call.width == 32:
-            with_width(call, 32)
-        elif call.width == 16:
-            with_width(call, 16)
-        else:
-            with_width(call, call.width)
-
-    specialised.__name__ = specialised.__qualname__ = body.__name__
-    return kernel(specialised)
+    A row is a few vectors long, so a loop of unknown length over it would cost more than its work.
+    """
+    compiled = kernel(body)
+    compiled.common_widths = (8, 16, 32, 64)
+    return compiled

@@ -6,12 +6,14 @@ The kernels see every map transposed. People are taller than wide, and at the us
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from mmgp.arrays import Floats
 from mmgp.models.weights import Conv
 from mmgp.runtime.engine import convolutions, gates, pointwise, reductions, resampling
+from mmgp.runtime.engine.integers import WEIGHT_LENGTH, WINDOW_WEIGHT_LENGTH
 from mmgp.runtime.engine.program import Planes, Program
 from mmgp.runtime.engine.tiles import INTEGER_VECTORS, TILE_OUTPUTS
 from mmgp.runtime.pose_network import Activation
@@ -21,7 +23,7 @@ _FEWEST_FOR_INTEGERS = 16  # inputs and outputs: with fewer, converting costs wh
 _STEM_BAND = 4  # output rows at a time: the stem's whole maps would not fit in the L2 cache
 
 
-def _transposed(conv: Conv) -> Conv:
+def transposed(conv: Conv) -> Conv:
     return Conv(conv.weight.swapaxes(-2, -1), conv.bias)
 
 
@@ -37,11 +39,11 @@ class EngineBackend(Program):
         super().__init__()
         self.integers = integers
 
-    def _like(self, x: Planes, channels: int | None = None) -> Planes:
+    def like(self, x: Planes, channels: int | None = None) -> Planes:
         return self.allocate(channels or len(x), x.height, x.width)
 
     def _in_place_if_possible(self, x: Planes) -> Planes:
-        return self._like(x) if x.width % LANES else x
+        return self.like(x) if x.width % LANES else x
 
     def split(self, x: Planes, sizes: Sequence[int]) -> list[Planes]:
         return [x[end - size : end] for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
@@ -52,32 +54,56 @@ class EngineBackend(Program):
     def interleave(self, parts: Sequence[Planes]) -> Planes:
         return replace(parts[0], addresses=np.column_stack([part.addresses for part in parts]).ravel())
 
-    def _activate(self, x: Planes, activation: str) -> Planes:
+    def activate(self, x: Planes, activation: Activation) -> Planes:
         self.call(gates.activate, x, [x], activation=gates.ACTIVATIONS.index(activation))
         return x
 
     def relu(self, x: Planes) -> Planes:
-        return self._activate(x, "relu")
+        return self.activate(x, "relu")
 
     def pointwise(self, x: Planes, conv: Conv, activation: Activation = None, plus: Planes | None = None) -> Planes:
-        out = plus or self._like(x, len(conv.bias))
+        out = plus or self.like(x, len(conv.bias))
+        weights = conv.weight.reshape(len(out), len(x))
+        in_integers = self.gains_from_integers(len(x), len(out), x.height * x.width)
+        if in_integers and len(x) % 2:
+            x, weights = self.concat([x, x[:1]]), np.pad(weights, ((0, 0), (0, 1)))
+        kernel = self.pointwise_kernel(len(x), in_integers)
+        return self.product(kernel, x, Conv(weights, conv.bias), out, activation, adds=plus is not None)
+
+    def gains_from_integers(self, inputs: int, outputs: int, pixels: int) -> bool:
+        return self.integers and min(inputs, outputs) >= _FEWEST_FOR_INTEGERS and pixels > 1
+
+    def pointwise_kernel(self, inputs: int, in_integers: bool) -> Any:
+        self.need_scratch((inputs // 2 + 1) * INTEGER_VECTORS * LANES)
+        return pointwise.integer_pointwise if in_integers else pointwise.pointwise
+
+    def product(
+        self, kernel: Any, x: Planes, conv: Conv, out: Planes, activation: Activation, adds: bool = False
+    ) -> Planes:
+        """Calls one of the kernels of `pointwise`. The weights have one row for each output."""
         # The last tile is filled up by computing the last output several times.
         outputs = np.arange(-(-len(out) // TILE_OUTPUTS) * TILE_OUTPUTS).clip(max=len(out) - 1)
-        weights, biases = conv.weight.reshape(len(out), len(x))[outputs], conv.bias[outputs]
-        if self.integers and min(len(x), len(out)) >= _FEWEST_FOR_INTEGERS and x.height * x.width > 1:
-            if len(x) % 2:
-                x, weights = self.concat([x, x[:1]]), np.pad(weights, ((0, 0), (0, 1)))
-            self.need_scratch((len(x) // 2 + 1) * INTEGER_VECTORS * LANES)
-            kernel, tiles = pointwise.integer_pointwise, pointwise.integer_weights(weights, biases)
+        weights, biases = conv.weight[outputs], conv.bias[outputs]
+        if kernel is pointwise.pointwise:
+            tiles = pointwise.float_weights(weights, biases)
         else:
-            kernel, tiles = pointwise.pointwise, pointwise.float_weights(weights, biases)
-        settings = {"outputs": len(outputs), "relu": activation == "relu", "adds": plus is not None}
-        self.call(kernel, x, [out[outputs]], (), weights=tiles, like=x, **settings)
-        return self._activate(out, activation) if activation in ("hardswish", "sigmoid") else out
+            length = WINDOW_WEIGHT_LENGTH if kernel is pointwise.paired_pointwise else WEIGHT_LENGTH
+            tiles = pointwise.integer_weights(weights, biases, length)
+        self.call(
+            kernel,
+            x,
+            [out[outputs]],
+            weights=tiles,
+            like=out,
+            outputs=len(outputs),
+            relu=activation == "relu",
+            adds=adds,
+        )
+        return out if activation in (None, "relu") else self.activate(out, activation)
 
     def _convolved(self, x: Planes, conv: Conv, gate: Planes | None = None) -> Planes:
         """`conv` is as the kernel sees the map. With a `gate`, the result takes the memory of `x`."""
-        out, size = x if gate else self._like(x), conv.weight.shape[-1]
+        out, size = x if gate else self.like(x), conv.weight.shape[-1]
         self.need_scratch(2 * x.height * x.width + x.width + (size + 6) * LANES)
         kernel = convolutions.depthwise_3x3 if size == 3 else convolutions.large_depthwise
         extra, shrink = ([gate], x.height // gate.height) if gate else ([], 0)
@@ -86,16 +112,16 @@ class EngineBackend(Program):
 
     def depthwise(self, x: Planes, conv: Conv, stride: int = 1) -> Planes:
         if stride == 1:
-            return self._convolved(x, _transposed(conv))
+            return self._convolved(x, transposed(conv))
         self.need_scratch(x.width + 2 * LANES)
         out = self.allocate(len(x), x.height // 2, x.width // 2)
-        self.call(convolutions.halving_depthwise, x, [out], weights=_taps(_transposed(conv)), like=out)
+        self.call(convolutions.halving_depthwise, x, [out], weights=_taps(transposed(conv)), like=out)
         return out
 
     def gated_depthwise(self, x: Planes, gate: Planes, convs: Sequence[Conv]) -> Planes:
         sizes = [len(conv.bias) for conv in convs]
         groups = zip(self.split(x, sizes), convs, self.split(gate, sizes), strict=True)
-        return self.interleave([self._convolved(part, _transposed(conv), own) for part, conv, own in groups])
+        return self.interleave([self._convolved(part, transposed(conv), own) for part, conv, own in groups])
 
     def stem(self, image: Planes, first: Conv, left: Conv, expand: Conv, right: Conv) -> tuple[Planes, Planes]:
         height, width = image.height // 4, image.width // 4
@@ -107,7 +133,7 @@ class EngineBackend(Program):
             self.call(
                 convolutions.patches, image.band(4 * top - 2 * above, 0), [columns], like=columns, has_row_above=above
             )
-            halves = self.split(self.pointwise(columns, _transposed(first), "relu"), [len(left.bias)] * 2)
+            halves = self.split(self.pointwise(columns, transposed(first), "relu"), [len(left.bias)] * 2)
             for x, conv, out in zip(
                 (halves[0], self.pointwise(halves[1], expand, "relu")), (left, right), outs, strict=True
             ):
@@ -116,7 +142,7 @@ class EngineBackend(Program):
                     convolutions.halving_depthwise,
                     x.band(above, 0),
                     [band],
-                    weights=_taps(_transposed(conv)),
+                    weights=_taps(transposed(conv)),
                     like=band,
                     has_row_above=above,
                 )
@@ -124,7 +150,7 @@ class EngineBackend(Program):
 
     def softmax_pool(self, x: Planes, logits: Floats | None, like: Planes | None = None) -> Planes:
         self.need_scratch(4 * (x.height * x.width + 8 * LANES))
-        out = self._like(like, len(x)) if like else self.allocate(len(x), 1, 1)
+        out = self.like(like, len(x)) if like else self.allocate(len(x), 1, 1)
         kernel = reductions.pool_windows if like else reductions.pool_all
         self.call(
             kernel,
@@ -138,17 +164,17 @@ class EngineBackend(Program):
 
     def _plane_gate(self, peaks_and_sums: Planes, taps: Floats, bias: Floats, summed: int) -> Planes:
         taps = taps * np.array([1, 1 / summed], np.float32)[:, None, None]
-        out = self._like(peaks_and_sums, 1)
+        out = self.like(peaks_and_sums, 1)
         self.call(
             gates.sigmoid_of_sum, self._convolved(peaks_and_sums, Conv(taps, np.append(bias, np.float32(0)))), [out]
         )
         return out
 
     def cross_gate(self, x: Planes, pixels: Conv, columns: Conv, rows: Conv) -> Planes:
-        pixels, columns, rows = _transposed(pixels), rows, columns
+        pixels, columns, rows = transposed(pixels), rows, columns
         self.need_scratch(2 * (x.height + LANES) * LANES)
         by_pixel, by_row, by_column = (
-            self._like(x, 2),
+            self.like(x, 2),
             self.allocate(2, len(x), x.height),
             self.allocate(2, len(x), x.width),
         )
@@ -168,14 +194,14 @@ class EngineBackend(Program):
         return x
 
     def add_upsampled(self, x: Planes, small: Planes, weight: int = 1, keep: bool = False) -> Planes:
-        out = self._like(x) if keep else self._in_place_if_possible(x)
+        out = self.like(x) if keep else self._in_place_if_possible(x)
         self.call(resampling.add_upsampled, x, [out], [small], source_weight=weight)
         return out
 
     def add_bilinear(self, x: Planes, small: Planes) -> Planes:
         places = np.linspace(0, small.width - 1, x.width)
         widening = (1 - np.abs(places - np.arange(small.width)[:, None])).clip(0).astype(np.float32)
-        out = self._like(x)
+        out = self.like(x)
         self.need_scratch((small.height + 1) * LANES)
         self.call(resampling.add_bilinear, x, [out], [small], weights=widening)
         return out

@@ -3,11 +3,12 @@
 Those of stride 1 may first multiply by a gate. They then read from the scratch space, and can write over the source.
 """
 
-from mmgp.runtime.engine.abi import Call, Pointer, for_common_widths, inlined, kernel, template, vectors
+from mmgp.runtime.engine.abi import Call, Pointer, called, for_common_widths, inlined, kernel, template, vectors
 from mmgp.runtime.engine.resampling import widened
 from mmgp.runtime.simd import (
     LANES,
     Vector,
+    alternating,
     between,
     evens,
     first,
@@ -49,7 +50,7 @@ def _zero_row(call: Call, width: int) -> Pointer:
     return call.scratch
 
 
-@template
+@inlined
 def _gated(call: Call, channel: int, width: int) -> Pointer:
     """Returns a plane of the source.
 
@@ -75,14 +76,15 @@ def _gated(call: Call, channel: int, width: int) -> Pointer:
     return x
 
 
-@kernel
+@called
 def _gated_at_any_width(call: Call, channel: int) -> Pointer:
     return _gated(call, channel, call.width)
 
 
 @for_common_widths
-def depthwise_3x3(call: Call, width: int) -> None:
+def depthwise_3x3(call: Call) -> None:
     """Stride 1. Each column of taps is summed where its pixels lie, and then the sums move sideways by a lane."""
+    width = call.width
     zeros, zero = _zero_row(call, width), splat(0.0)
     for c in range(call.channels):
         x, out = _gated(call, c, width), pointer(call.memory, call.target[c])
@@ -106,13 +108,16 @@ def depthwise_3x3(call: Call, width: int) -> None:
 
 
 @for_common_widths
-def halving_depthwise(call: Call, width: int) -> None:
+def halving_depthwise(call: Call) -> None:
     """Applies a 3x3 depthwise convolution of stride 2. `height` and `width` are those of the result."""
+    width = call.width
     zeros = _zero_row(call, 2 * width)
     for c in range(call.channels):
         x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
         taps = pointer(call.weights, 10 * c)
         left, middle, right = _column_of_taps(taps, 0), _column_of_taps(taps, 1), _column_of_taps(taps, 2)
+        # The rows are summed before the even and odd pixels are parted, since parting them is slow.
+        both = alternating(middle[0], right[0]), alternating(middle[1], right[1]), alternating(middle[2], right[2])
         bias = splat(taps[9])
         for y in range(call.height):
             above = pointer(x, (4 * y - 2) * width) if y or call.settings.has_row_above else zeros
@@ -120,17 +125,21 @@ def halving_depthwise(call: Call, width: int) -> None:
             earlier_left = splat(0.0)
             for strip in range(vectors(width)):
                 a, b = _loaded(rows, 2 * strip * LANES), _loaded(rows, (2 * strip + 1) * LANES)
-                even = evens(a[0], b[0]), evens(a[1], b[1]), evens(a[2], b[2])
-                odd = odds(a[0], b[0]), odds(a[1], b[1]), odds(a[2], b[2])
-                this_left = _products(odd, left)
-                total = _plus_products(_plus_products(bias, even, middle), odd, right)
-                store(out, y * width + strip * LANES, total + shifted_in(earlier_left, this_left))
+                this_left = odds(_products(a, left), _products(b, left))
+                of_a, of_b = _products(a, both), _products(b, both)
+                total = evens(of_a, of_b) + odds(of_a, of_b)
+                store(out, y * width + strip * LANES, total + (bias + shifted_in(earlier_left, this_left)))
                 earlier_left = this_left
 
 
 @template
-def _convolve(call: Call, size: int, pending: Pointer) -> None:
-    """Down each strip of columns. A row is loaded once, and added to the `size` rows of output that are `pending`."""
+def large_depthwise(call: Call) -> None:
+    """Applies a depthwise convolution of stride 1, whose `kernel_size` is 5 or more.
+
+    It goes down each strip of columns. A row is loaded once, and added to the rows of output that are `pending`.
+    """
+    size = call.settings.kernel_size
+    pending = registers() if size <= 9 else call.scratch
     height, width, reach, own_taps = call.height, call.width, size // 2, registers()
     for c in range(call.channels):
         x, out = _gated_at_any_width(call, c), pointer(call.memory, call.target[c])
@@ -147,7 +156,7 @@ def _convolve(call: Call, size: int, pending: Pointer) -> None:
             for y in range(height):
                 for j in range(size):
                     column = left + j - reach
-                    value = between(load(x, y * width + column), -column, width - column)
+                    value = between(load(x, y * width + column), -column, width - column, 0.0)
                     for i in range(size):
                         store(pending, i * LANES, load(pending, i * LANES) + value * taps[(size - 1 - i) * size + j])
                 if y >= reach:
@@ -158,20 +167,6 @@ def _convolve(call: Call, size: int, pending: Pointer) -> None:
             for i in range(reach):
                 if height - reach + i >= 0:
                     store(out, (height - reach + i) * width + left, load(pending, i * LANES))
-
-
-@kernel
-def large_depthwise(call: Call) -> None:
-    """Applies a depthwise convolution of stride 1, whose `kernel_size` is 5 or more."""
-    size = call.settings.kernel_size
-    if size == 5:
-        _convolve(call, 5, registers())
-    elif size == 7:
-        _convolve(call, 7, registers())
-    elif size == 9:
-        _convolve(call, 9, registers())
-    else:
-        _convolve(call, size, call.scratch)
 
 
 @inlined

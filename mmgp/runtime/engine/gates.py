@@ -3,18 +3,28 @@
 from mmgp.runtime.engine.abi import Call, for_common_widths, inlined, kernel, vectors
 from mmgp.runtime.simd import LANES, Vector, exp, load, maximum, minimum, pointer, splat, store
 
-ACTIVATIONS = ("relu", "hardswish", "sigmoid")
+ACTIVATIONS = ("relu", "hardswish", "sigmoid", "silu", "hardsigmoid", None)
 _SIGMOID_LIMIT = 30.0  # it is flat to 1e-13 from there
 
 
 @inlined
+def _reciprocal_of_sigmoid(value: Vector) -> Vector:
+    return 1.0 + exp(minimum(maximum(0.0 - value, -_SIGMOID_LIMIT), _SIGMOID_LIMIT))
+
+
+@inlined
 def _sigmoid(value: Vector) -> Vector:
-    return 1.0 / (1.0 + exp(minimum(maximum(0.0 - value, -_SIGMOID_LIMIT), _SIGMOID_LIMIT)))
+    return 1.0 / _reciprocal_of_sigmoid(value)
+
+
+@inlined
+def _hard_sigmoid(value: Vector) -> Vector:
+    return minimum(maximum(value * (1 / 6) + 0.5, 0.0), 1.0)
 
 
 @kernel
 def activate(call: Call) -> None:
-    """Apply one of ACTIVATIONS."""
+    """Applies one of ACTIVATIONS. With None, it only copies."""
     for c in range(call.channels):
         x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
         for i in range(vectors(call.height * call.width)):
@@ -22,9 +32,13 @@ def activate(call: Call) -> None:
             if call.settings.activation == 0:
                 value = maximum(value, 0.0)
             elif call.settings.activation == 1:
-                value *= minimum(maximum(value * (1 / 6) + 0.5, 0.0), 1.0)
-            else:
+                value *= _hard_sigmoid(value)
+            elif call.settings.activation == 2:
                 value = _sigmoid(value)
+            elif call.settings.activation == 3:
+                value = value / _reciprocal_of_sigmoid(value)
+            elif call.settings.activation == 4:
+                value = _hard_sigmoid(value)
             store(out, i * LANES, value)
 
 
@@ -47,11 +61,12 @@ def scale(call: Call) -> None:
 
 
 @for_common_widths
-def gate_three_ways(call: Call, width: int) -> None:
+def gate_three_ways(call: Call) -> None:
     """Multiplies by the sum of three gates.
 
     `extra` has each channel's row gates, then each channel's column gates, and then one plane of pixel gates.
     """
+    width = call.width
     count, memory = call.channels, call.memory
     pixels = pointer(memory, call.extra[2 * count])
     for c in range(count):
@@ -65,8 +80,9 @@ def gate_three_ways(call: Call, width: int) -> None:
 
 
 @for_common_widths
-def gate_rectified_lines(call: Call, width: int) -> None:
+def gate_rectified_lines(call: Call) -> None:
     """The source's ReLU, times two gates. `extra` has each channel's rows, then each one's columns."""
+    width = call.width
     count, memory = call.channels, call.memory
     for c in range(count):
         x, out, rows = pointer(memory, call.source[c]), pointer(memory, call.target[c]), pointer(memory, call.extra[c])
@@ -76,3 +92,13 @@ def gate_rectified_lines(call: Call, width: int) -> None:
             for strip in range(vectors(width)):
                 at = y * width + strip * LANES
                 store(out, at, maximum(load(x, at), 0.0) * (load(columns, strip * LANES) * row))
+
+
+@kernel
+def add(call: Call) -> None:
+    """Adds the map in `extra`."""
+    for c in range(call.channels):
+        x, y = pointer(call.memory, call.source[c]), pointer(call.memory, call.extra[c])
+        out = pointer(call.memory, call.target[c])
+        for i in range(vectors(call.height * call.width)):
+            store(out, i * LANES, load(x, i * LANES) + load(y, i * LANES))

@@ -7,7 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from mmgp.runtime.simd import FEATURES, LANES, VECTOR, call_llvm, primitive
+from mmgp.runtime.simd import FEATURES, FUSABLE, LANES, VECTOR, call_llvm, primitive
 
 # With AVX-512 but no VNNI, the product and its sum take as long as the two products of floats.
 HAS_FAST_INTEGERS = "+avx512vnni" in FEATURES if LANES == 16 else "+avx2" in FEATURES
@@ -15,23 +15,19 @@ HAS_FAST_INTEGERS = "+avx512vnni" in FEATURES if LANES == 16 else "+avx2" in FEA
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
-ROUNDER = 1.5 * 2**23  # adding it rounds a float to an integer, which lands in the low bits
-
-
-@primitive(VECTOR)
-def larger_magnitude(builder: Any, largest: Any, value: Any) -> Any:
-    """Returns the larger magnitude in each lane.
-
-    They are compared as integers, so that a NaN is the largest and is not lost.
-    """
-    a = builder.bitcast(largest, _INTS)
-    b = builder.and_(builder.bitcast(value, _INTS), _INTS([0x7FFFFFFF] * LANES))
-    return builder.bitcast(builder.select(builder.icmp_signed(">", a, b), a, b), _FLOATS)
+# The inputs and the weights of one sum are scaled to these Euclidean lengths. By the Cauchy-Schwarz inequality, the sum
+# is at most their product, which fits in 32 bits with room for the rounding.
+PIXEL_LENGTH, WEIGHT_LENGTH = 32000.0, 64000.0
+# A window of several pixels is usually much shorter than its bound, so it gets the larger share.
+WINDOW_LENGTH, WINDOW_WEIGHT_LENGTH = 64000.0, 32000.0
+LEAST_LENGTH = 1e-12  # of inputs or weights that are all zeros; far from the denormal numbers
+_ROUNDER = 1.5 * 2**23  # adding it rounds a float to an integer, which lands in the low bits
 
 
 @primitive(VECTOR)
 def paired(builder: Any, a: Any, b: Any) -> Any:
-    """The low halves of the lanes of `a` and `b`, side by side."""
+    """Rounds the lanes of `a` and `b` to 16-bit integers, and puts them side by side."""
+    a, b = (builder.fadd(value, _FLOATS([_ROUNDER] * LANES), flags=FUSABLE) for value in (a, b))
     low = builder.and_(builder.bitcast(a, _INTS), _INTS([0xFFFF] * LANES))
     high = builder.shl(builder.bitcast(b, _INTS), _INTS([16] * LANES))
     return builder.bitcast(builder.or_(low, high), _FLOATS)

@@ -1,67 +1,60 @@
 """The compiled entry points: they take a crop in, and run a table of kernel calls, without the GIL."""
 
+from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
-from mmgp.runtime.engine.abi import Call, Settings, template
-from mmgp.runtime.engine.convolutions import depthwise_3x3, halving_depthwise, large_depthwise, patches
-from mmgp.runtime.engine.gates import activate, gate_rectified_lines, gate_three_ways, scale, sigmoid_of_sum
-from mmgp.runtime.engine.pointwise import integer_pointwise, pointwise
-from mmgp.runtime.engine.reductions import over_channels, over_lines, over_rectified_lines, pool_all, pool_windows
-from mmgp.runtime.engine.resampling import add_bilinear, add_upsampled
-from mmgp.runtime.jit import compiled_and_cached
-from mmgp.runtime.simd import pointer, primitive
+from mmgp.runtime.engine.abi import OPTIONS, Call, Pointer, Settings
+from mmgp.runtime.jit import cached_c_function, compiled_and_cached
+from mmgp.runtime.simd import FEATURES, call_llvm, pointer, primitive
 
-KERNELS = (
-    pointwise, depthwise_3x3, halving_depthwise, patches, activate, scale, gate_three_ways, gate_rectified_lines,
-    over_channels, over_lines, over_rectified_lines, pool_all, pool_windows, add_upsampled, add_bilinear,
-    sigmoid_of_sum, integer_pointwise, large_depthwise,
-)  # fmt: skip
 EITHER_THREAD = -1
+# Denormal numbers are very slow on some CPUs. Weight decay leaves them in weights, and old data in unused lanes.
+_DENORMALS_AS_ZERO = 0x9FC0
+_KERNEL_FILES = ["abi", "convolutions", "dense", "gates", "integers", "pointwise", "reductions", "resampling", "tiles"]
+_FLOATS = types.CPointer(types.float32)
+_ENTRY_SIGNATURE = types.void(_FLOATS, _FLOATS, _FLOATS, types.CPointer(types.int32), types.CPointer(types.int64))
+
+# Each copy of `_entry` has values of its own for these. A width of 0 stands for any width.
+_KERNEL: Any = None
+_WIDTH = _KERNEL_SIZE = 0
 
 
-@template
-def _dispatch(code: int, call: Call) -> None:
-    """Calls a kernel by its position in KERNELS. Numba cannot cache a call through a table of functions."""
-    if code == 0:
-        pointwise(call)
-    elif code == 1:
-        depthwise_3x3(call)
-    elif code == 2:
-        halving_depthwise(call)
-    elif code == 3:
-        patches(call)
-    elif code == 4:
-        activate(call)
-    elif code == 5:
-        scale(call)
-    elif code == 6:
-        gate_three_ways(call)
-    elif code == 7:
-        gate_rectified_lines(call)
-    elif code == 8:
-        over_channels(call)
-    elif code == 9:
-        over_lines(call)
-    elif code == 10:
-        over_rectified_lines(call)
-    elif code == 11:
-        pool_all(call)
-    elif code == 12:
-        pool_windows(call)
-    elif code == 13:
-        add_upsampled(call)
-    elif code == 14:
-        add_bilinear(call)
-    elif code == 15:
-        sigmoid_of_sum(call)
-    elif code == 16:
-        integer_pointwise(call)
-    else:
-        large_depthwise(call)
+def _entry(memory: Pointer, scratch: Pointer, weights: Pointer, tables: Pointer, row: Pointer) -> None:
+    """Calls a kernel with one row of the table of calls."""
+    source, target, extra = pointer(tables, row[2]), pointer(tables, row[3]), pointer(tables, row[4])
+    settings = Settings(
+        row[8], row[9], row[10], row[11], _KERNEL_SIZE, row[13], row[14], row[15], row[16], row[17], row[18]
+    )
+    width = _WIDTH if _WIDTH else row[7]
+    _KERNEL(Call(memory, scratch, pointer(weights, row[1]), source, target, extra, row[5], row[6], width, settings))
+
+
+@cache
+def _compiled_entry(kernel: Any, width: int, kernel_size: int) -> Any:
+    # Numba takes global variables as constants. It could not cache a closure over another compiled function.
+    entry = FunctionType(_entry.__code__, globals() | {"_KERNEL": kernel, "_WIDTH": width, "_KERNEL_SIZE": kernel_size})
+    entry.__qualname__ = f"{kernel.__name__}_{width}_{kernel_size}"
+    sources = tuple(Path(__file__).with_name(f"{name}.py") for name in _KERNEL_FILES)
+    return cached_c_function(entry, _ENTRY_SIGNATURE, sources, **OPTIONS)
+
+
+def address_of(kernel: Any, width: int, settings: Settings) -> int:
+    """Returns where a kernel's machine code is. Only the kernels that a network needs are ever compiled."""
+    is_common = width in getattr(kernel, "common_widths", ())
+    return _compiled_entry(kernel, width if is_common else 0, settings.kernel_size).address
+
+
+@primitive(types.none)
+def _call_entry(builder: Any, address: Any, *arguments: Any) -> None:
+    signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+    builder.call(builder.inttoptr(address, signature.as_pointer()), arguments)
 
 
 @primitive(types.int64)
@@ -75,34 +68,44 @@ def _announce(builder: Any, counter: Any, turns: Any) -> None:
     builder.store_atomic(turns, counter, "release", 8)
 
 
+@primitive(types.int64)
+def _set_float_mode(builder: Any, mode: Any) -> Any:
+    """Sets the thread's MXCSR register, and returns its earlier value. Only x86 CPUs have one."""
+    if "+sse2" not in FEATURES:
+        return mode
+    register = cgutils.alloca_once(builder, ir.IntType(32))
+    call_llvm(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), register)
+    earlier = builder.load(register)
+    builder.store(builder.trunc(mode, earlier.type), register)
+    call_llvm(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), register)
+    return builder.zext(earlier, mode.type)
+
+
 def _run(
     calls: np.ndarray, tables: np.ndarray, weights: np.ndarray, memory: np.ndarray, scratch_size: int,
     progress: np.ndarray, thread: int, patience: int,
 ) -> None:  # fmt: skip
     """Do those of the thread's turns that are still open; with EITHER_THREAD, all that are.
 
-    Each row of `calls` has the kernel, four offsets, three sizes, the Settings, and the turn's `thread` and `after`.
-    A thread that has looked `patience` times in vain for the other's progress returns early.
+    Each row of `calls` has the kernel's address, four offsets, three sizes, the Settings, and the turn's `thread` and
+    `after`. A thread that has looked `patience` times in vain for the other's progress returns early.
     """
     scratch = pointer(memory, max(thread, 0) * scratch_size)
+    callers_mode = _set_float_mode(_DENORMALS_AS_ZERO)
     for turn in range(len(calls)):
         row = pointer(calls, turn * calls.shape[1])
-        owner, after = row[18], row[19]
+        owner, after = row[19], row[20]
         own, others = pointer(progress, owner * progress.shape[1]), pointer(progress, (1 - owner) * progress.shape[1])
         if (thread != owner and thread != EITHER_THREAD) or turn < own[0]:
             continue
         looks = 0
-        while after and _progress_of(others) < after:
+        while after and looks <= patience and _progress_of(others) < after:
             looks += 1
-            if looks > patience:
-                return
-        source, target, extra = pointer(tables, row[2]), pointer(tables, row[3]), pointer(tables, row[4])
-        settings = Settings(row[8], row[9], row[10], row[11], row[12], row[13], row[14], row[15], row[16], row[17])
-        sizes = row[5], row[6], row[7]
-        _dispatch(
-            row[0], Call(pointer(memory, 0), scratch, pointer(weights, row[1]), source, target, extra, *sizes, settings)
-        )
+        if looks > patience:
+            break
+        _call_entry(row[0], memory, scratch, weights, tables, row)
         _announce(own, turn + 1)
+    _set_float_mode(callers_mode)
 
 
 def _take_pixels(crop: np.ndarray, levels: np.ndarray, planes: np.ndarray) -> None:
@@ -121,6 +124,5 @@ def new_progress() -> np.ndarray:
     return np.zeros((2, 32), np.int64)
 
 
-_KERNEL_FILES = ("abi", "convolutions", "gates", "integers", "pointwise", "reductions", "resampling", "tiles")
-run = compiled_and_cached(_run, [Path(__file__).with_name(f"{name}.py") for name in _KERNEL_FILES], nogil=True)
+run = compiled_and_cached(_run, nogil=True)
 take_pixels = compiled_and_cached(_take_pixels, nogil=True)

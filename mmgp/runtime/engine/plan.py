@@ -6,12 +6,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mmgp.runtime.engine.interpreter import KERNELS
+from mmgp.arrays import Floats
+from mmgp.errors import UserError
+from mmgp.runtime.engine.interpreter import address_of
 from mmgp.runtime.engine.program import BUFFER, Planes, Program, plane_pitch
 from mmgp.runtime.engine.schedule import Turn
 from mmgp.runtime.simd import LANES
 
 OVERREAD = 16 * LANES
+_HUGE_PAGE = 2 << 20
+
+
+def aligned_zeros(size: int) -> Floats:
+    """Returns zeros that start at a huge page.
+
+    NumPy asks Linux for huge pages from 4 MB on, and they save a few percent.
+    """
+    block = np.zeros(size + _HUGE_PAGE, np.float32)
+    return block[-block.ctypes.data % _HUGE_PAGE // block.itemsize :][:size]
 
 
 class Plan(NamedTuple):
@@ -19,10 +31,11 @@ class Plan(NamedTuple):
 
     calls: NDArray[np.int64]
     tables: NDArray[np.int32]
+    weights: Floats
     scratch_size: int
     memory_size: int
     input_at: int
-    output_at: int
+    outputs_at: list[int]
 
 
 class _Life(NamedTuple):
@@ -37,14 +50,14 @@ class _Life(NamedTuple):
         return self.ends[self.owner] <= later.born and self.ends[1 - self.owner] <= later.others_progress
 
 
-def _lives(turns: Sequence[Turn], source: Planes, result: Planes) -> dict[int, _Life]:
+def _lives(turns: Sequence[Turn], source: Planes, results: Sequence[Planes]) -> dict[int, _Life]:
     lives = {buffer: _Life(0, 0, 0, [0, 0]) for buffer in source.buffers()}
     awaited = [0, 0]
     for index, (step, thread, after) in enumerate(turns):
         awaited[thread] = max(awaited[thread], after)
         for buffer in sorted(step.reads | step.writes):
             lives.setdefault(buffer, _Life(thread, index, awaited[thread], [0, 0])).ends[thread] = index + 1
-    for buffer in result.buffers():
+    for buffer in set().union(*(result.buffers() for result in results)):
         lives[buffer].ends[:] = len(turns), len(turns)
     return lives
 
@@ -68,9 +81,11 @@ def _place(sizes: Sequence[int], lives: dict[int, _Life], start: int) -> tuple[N
     return bases, end
 
 
-def planned(program: Program, turns: Sequence[Turn], source: Planes, result: Planes) -> Plan:
+def planned(program: Program, turns: Sequence[Turn], source: Planes, results: Sequence[Planes]) -> Plan:
     scratch_size = plane_pitch(program.scratch)
-    bases, end = _place(program.sizes, _lives(turns, source, result), 2 * scratch_size)
+    bases, end = _place(program.sizes, _lives(turns, source, results), 2 * scratch_size)
+    if end >= 2**31:  # the tables hold 32-bit offsets
+        raise UserError("the network's feature maps are too large for the engine")
     tables, starts = bytearray(), dict[bytes, int]()
 
     def placed(addresses: NDArray[np.int64]) -> NDArray[np.int32]:
@@ -88,7 +103,7 @@ def planned(program: Program, turns: Sequence[Turn], source: Planes, result: Pla
 
     calls = [
         [
-            KERNELS.index(step.kernel),
+            address_of(step.kernel, step.shape[2], step.settings),
             step.weights_at,
             *map(table_at, step.tables),
             *step.shape,
@@ -98,5 +113,15 @@ def planned(program: Program, turns: Sequence[Turn], source: Planes, result: Pla
         ]
         for step, thread, after in turns
     ]
-    ends = (int(placed(planes.addresses)[0]) for planes in (source, result))
-    return Plan(np.array(calls, np.int64), np.frombuffer(tables, np.int32), scratch_size, end + OVERREAD, *ends)
+    input_at, *outputs_at = (int(placed(planes.addresses)[0]) for planes in (source, *results))
+    weights = aligned_zeros(program.weight_size + OVERREAD)
+    np.concatenate(program.weights, out=weights[: program.weight_size])
+    return Plan(
+        np.array(calls, np.int64),
+        np.frombuffer(tables, np.int32),
+        weights,
+        scratch_size,
+        end + OVERREAD,
+        input_at,
+        outputs_at,
+    )

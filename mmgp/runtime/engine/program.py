@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from mmgp.arrays import Floats
 from mmgp.runtime.engine.abi import Settings
-from mmgp.runtime.engine.pointwise import integer_pointwise
 from mmgp.runtime.simd import LANES
 
 BUFFER = 1 << 40  # until it is placed, a plane's address is its buffer's number times this, plus an offset
@@ -28,6 +27,11 @@ class Planes:
 
     def __getitem__(self, channels: Any) -> "Planes":
         return replace(self, addresses=self.addresses[channels])
+
+    @property
+    def tensor_shape(self) -> tuple[int, int, int, int]:
+        """The shape that the map has outside the engine, where it is not transposed."""
+        return 1, len(self), self.width, self.height
 
     def buffers(self) -> set[int]:
         return set((self.addresses // BUFFER).tolist())
@@ -97,7 +101,5 @@ class Program:
         shape = len(source), size.height, size.width
         self.steps.append(Step(kernel, self.weight_size, tables, shape, Settings(**settings), reads, writes))
         if weights is not None:
-            if kernel is not integer_pointwise:  # weight decay leaves denormal numbers, which are slow
-                weights = np.where(np.abs(weights) < 1e-30, 0, weights)
-            self.weights.append(weights.astype(np.float32).ravel())
+            self.weights.append(np.asarray(weights, np.float32, order="C").ravel())
             self.weight_size += weights.size

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from mmgp.runtime.engine.abi import Call, Pointer, for_common_widths, inlined, kernel, template, vectors
+from mmgp.runtime.engine.abi import Call, Pointer, called, for_common_widths, inlined, kernel, vectors
 from mmgp.runtime.engine.resampling import narrowed, widened
 from mmgp.runtime.simd import (
     LANES,
     Vector,
+    between,
     exp,
     first,
     lane_max,
@@ -85,7 +86,7 @@ def _of_windows(call: Call, values: Pointer, line: Pointer, results: Pointer, la
         store(results, i * LANES, narrowed(line, i * factor * LANES, factor, largest))
 
 
-@kernel
+@called
 def _window_shares(call: Call, shares: Pointer, spare: Pointer, plane: int) -> None:
     """Each pixel's weight: the softmax of the logits in its window. `spare` has room for three planes of `plane`."""
     width, factor = call.width, call.settings.window
@@ -110,8 +111,9 @@ def _weighted_pair(x: Pointer, shares: Pointer, at: int, width: int) -> Vector:
 
 
 @for_common_widths
-def pool_windows(call: Call, width: int) -> None:
+def pool_windows(call: Call) -> None:
     """ASPool of square windows."""
+    width = call.width
     factor, plane = call.settings.window, (vectors(call.height * width) + 4) * LANES
     rows, shares, line = call.height // factor, call.scratch, pointer(call.scratch, plane)
     _window_shares(call, shares, line, plane)
@@ -150,9 +152,9 @@ def over_channels(call: Call) -> None:
                 store(call.memory, call.target[1] + at + i * LANES, totals[i])
 
 
-@template
-def _over_lines(call: Call, width: int, with_maxima: bool) -> None:
-    height, count, memory = call.height, call.channels, call.memory
+@inlined
+def _over_lines(call: Call, with_maxima: bool) -> None:
+    height, width, count, memory = call.height, call.width, call.channels, call.memory
     row_peaks, row_totals = call.scratch, pointer(call.scratch, (height + LANES) * LANES)
     for c in range(count):
         x = pointer(memory, call.source[c])
@@ -162,27 +164,29 @@ def _over_lines(call: Call, width: int, with_maxima: bool) -> None:
         )
         # Four strips at a time, whose columns stay in registers.
         for group in range((vectors(width) + 3) // 4):
-            totals, peaks, strips = registers(), registers(), min(4, vectors(width) - 4 * group)
-            for strip in range(strips):
-                store(totals, strip * LANES, splat(0.0))
-                store(peaks, strip * LANES, splat(-np.inf))
+            totals, peaks, start = registers(), registers(), 4 * group * LANES
+            for at in range(0, 4 * LANES, LANES):
+                store(totals, at, splat(0.0))
+                store(peaks, at, splat(-np.inf))
             for y in range(height):
                 total = load(row_totals, y * LANES) if group else splat(0.0)
                 peak = load(row_peaks, y * LANES) if group else splat(-np.inf)
-                for strip in range(strips):
-                    left = (4 * group + strip) * LANES
-                    value = load(x, y * width + left) if with_maxima else maximum(load(x, y * width + left), 0.0)
-                    total += first(value, width - left, 0.0)
-                    peak = maximum(first(value, width - left, -np.inf), peak)
-                    store(totals, strip * LANES, load(totals, strip * LANES) + value)
-                    store(peaks, strip * LANES, maximum(load(peaks, strip * LANES), value))
+                for at in range(0, 4 * LANES, LANES):
+                    left = start + at
+                    if left < width:
+                        value = load(x, y * width + left) if with_maxima else maximum(load(x, y * width + left), 0.0)
+                        total += first(value, width - left, 0.0)
+                        peak = maximum(first(value, width - left, -np.inf), peak)
+                        store(totals, at, load(totals, at) + value)
+                        store(peaks, at, maximum(load(peaks, at), value))
                 store(row_totals, y * LANES, total)
                 if with_maxima:
                     store(row_peaks, y * LANES, peak)
-            for strip in range(strips):
-                store(column_totals, (4 * group + strip) * LANES, load(totals, strip * LANES))
-                if with_maxima:
-                    store(column_peaks, (4 * group + strip) * LANES, load(peaks, strip * LANES))
+            for at in range(0, 4 * LANES, LANES):
+                if start + at < width:
+                    store(column_totals, start + at, load(totals, at))
+                    if with_maxima:
+                        store(column_peaks, start + at, load(peaks, at))
         for i in range(vectors(height)):
             store(memory, call.target[c] + i * LANES, narrowed(row_totals, i * LANES * LANES, LANES, False))
             if with_maxima:
@@ -192,12 +196,33 @@ def _over_lines(call: Call, width: int, with_maxima: bool) -> None:
 
 
 @for_common_widths
-def over_lines(call: Call, width: int) -> None:
+def over_lines(call: Call) -> None:
     """The target has each channel's row sums, then each one's column sums, and then the maxima likewise."""
-    _over_lines(call, width, True)
+    _over_lines(call, True)
 
 
 @for_common_widths
-def over_rectified_lines(call: Call, width: int) -> None:
+def over_rectified_lines(call: Call) -> None:
     """Writes the row sums and the column sums of the source's ReLU."""
-    _over_lines(call, width, False)
+    _over_lines(call, False)
+
+
+@kernel
+def max_pool(call: Call) -> None:
+    """The maximum of the `window` around each pixel: first down the columns, and then along the row."""
+    height, width, reach = call.height, call.width, call.settings.window // 2
+    line = pointer(call.scratch, reach)
+    for c in range(call.channels):
+        x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
+        for y in range(height):
+            for left in range(0, width, LANES):
+                peak = splat(-np.inf)
+                for row in range(max(0, y - reach), min(height, y + reach + 1)):
+                    peak = maximum(load(x, row * width + left), peak)
+                store(line, y * width + left, peak)
+        for left in range((vectors(width) - 1) * LANES, -1, -LANES):
+            for y in range(height):
+                peak = splat(-np.inf)
+                for column in range(max(left - reach, 1 - LANES), min(left + reach + 1, width)):
+                    peak = maximum(between(load(line, y * width + column), -column, width - column, -np.inf), peak)
+                store(out, y * width + left, peak)

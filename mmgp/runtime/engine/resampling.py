@@ -47,16 +47,16 @@ def widened(line: Pointer, at: int, factor: int) -> Vector:
 
 
 @for_common_widths
-def add_upsampled(call: Call, width: int) -> None:
+def add_upsampled(call: Call) -> None:
     """`source_weight` times the source, plus the map of half its size in `extra`."""
-    weight = splat(float(call.settings.source_weight))
+    width, weight = call.width, splat(float(call.settings.source_weight))
     for c in range(call.channels):
         x, out = pointer(call.memory, call.source[c]), pointer(call.memory, call.target[c])
         small = pointer(call.memory, call.extra[c])
         for y in range(call.height):
             for strip in range(vectors(width)):
-                at = y * width + strip * LANES
-                store(out, at, load(x, at) * weight + widened(small, (y >> 1) * width + strip * LANES, 2))
+                at, value = y * width + strip * LANES, widened(small, (y >> 1) * width + strip * LANES, 2)
+                store(out, at, load(x, at) * weight + value if call.settings.source_weight else value)
 
 
 @kernel

@@ -1,9 +1,12 @@
-"""Runs the network on batches. Each person gets one thread, or two if the batch has only one person."""
+"""Runs a recorded network on batches. Each sample gets one thread, or two if the batch has only one sample."""
 
 import sys
 import threading
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,89 +19,85 @@ from mmgp.runtime.engine.backend import EngineBackend
 from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
 from mmgp.runtime.engine.interpreter import EITHER_THREAD, new_progress, run, take_pixels
 from mmgp.runtime.engine.pairing import Pairing
-from mmgp.runtime.engine.plan import OVERREAD, Plan, planned
-from mmgp.runtime.engine.program import plane_pitch
+from mmgp.runtime.engine.plan import Plan, aligned_zeros, planned
+from mmgp.runtime.engine.program import Planes, Program, plane_pitch
 from mmgp.runtime.pose_network import PoseNetwork
 from mmgp.threads import Workers, is_sharing_cores
 
-_HUGE_PAGE = 2 << 20
-_LONGER_THAN_LOADING_S = 4
+_LONGER_THAN_LOADING_S = 3
 _PATIENCE = 0.15  # the share of the network's cycles for which a thread waits for the other
+_this_thread = threading.local()
 
 
-def _block(size: int) -> Floats:
-    """Returns zeros that start at a huge page.
+class Recording(NamedTuple):
+    """A network's steps, and its ends. The planes of each end lie one after the other."""
 
-    NumPy asks Linux for huge pages from 4 MB on, and they save a few percent.
-    """
-    block = np.zeros(size + _HUGE_PAGE, np.float32)
-    return block[-block.ctypes.data % _HUGE_PAGE // block.itemsize :][:size]
+    program: Program
+    source: Planes
+    results: Sequence[Planes]
 
 
-def _planes(memory: Floats, start: int, shape: tuple[int, int, int]) -> Floats:
+def _rows(memory: Floats, start: int, planes: Planes) -> Floats:
     """Returns a view of the memory with one row for each channel, including its spare vectors."""
-    return memory[start : start + shape[0] * plane_pitch(shape[1] * shape[2])].reshape(shape[0], -1)
+    return memory[start : start + len(planes) * plane_pitch(planes.height * planes.width)].reshape(len(planes), -1)
 
 
-def _maps(planes: Floats, shape: tuple[int, int, int]) -> Floats:
+def _maps(memory: Floats, start: int, planes: Planes) -> Floats:
     """Returns a view of the planes as (channels, height, width), which undoes the engine's transposition."""
-    channels, height, width = shape
-    return planes[:, : height * width].reshape(channels, width, height).swapaxes(1, 2)
+    values = _rows(memory, start, planes)[:, : planes.height * planes.width]
+    return values.reshape(len(planes), planes.height, planes.width).swapaxes(1, 2)
 
 
-class PoseEngine:
-    """Crops become (B, K, H/4, W/4) heatmaps. Several threads may call it at once.
+@contextmanager
+def _saying_if_it_compiles() -> Iterator[None]:
+    notice = "Compiling the engine for this CPU. This happens once, and takes up to half a minute."
+    timer = threading.Timer(_LONGER_THAN_LOADING_S, print, [notice], {"file": sys.stderr})
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
-    The crops are normalised (B, 3, H, W) floats, or (B, H, W, 3) bytes in the card's order of colours.
-    With `integers`, the large 1x1 convolutions use 16-bit products, if this CPU is faster at those.
-    """
 
-    def __init__(self, card: PoseCard, weights: Weights, threads: int = 1, integers: bool = False) -> None:
-        assert card.architecture is not None
-        width, height = card.input_size
-        self.input_shape, self.output_shape = (3, height, width), (len(card.keypoints), height // 4, width // 4)
-        self._levels = normalised_levels(card.mean, card.std)
-        self._program = program = EngineBackend(integers and HAS_FAST_INTEGERS)
-        image = program.allocate(3, width, height)
-        self._ends = image, PoseNetwork(program, card.architecture, weights).heatmaps(image, len(card.keypoints))
-        self.weights = _block(program.weight_size + OVERREAD)
-        np.concatenate(program.weights, out=self.weights[: program.weight_size])
-        program.weights.clear()
-        self.plan = planned(program, schedule.on_one_thread(program), *self._ends)
+class Engine:
+    """Takes batches of (3, H, W) floats. Several threads may call it at once."""
+
+    def __init__(self, recording: Recording, pool: Workers | None) -> None:
+        self.recording, self._pool = recording, pool
+        program, source, results = recording
+        with _saying_if_it_compiles():
+            self.plan = planned(program, schedule.on_one_thread(program), source, results)
         self._patience = int(_PATIENCE * sum(map(schedule.cycles, program.steps)))
-        self._own = threading.local()
-        self._pool = Workers(threads) if threads > 1 else None
         self._pairing = Pairing()
         self._pair_lock = threading.Lock()
-        self._compile()
 
-    def _compile(self) -> None:
-        notice = "Compiling the engine for this CPU. This happens once, and takes up to a minute."
-        timer = threading.Timer(_LONGER_THAN_LOADING_S, print, [notice], {"file": sys.stderr})
-        timer.start()
-        try:
-            run(self.plan.calls[:0], self.plan.tables, self.weights, self.weights, 0, new_progress(), 0, 0)
-        finally:
-            timer.cancel()
+    def recording_for_two(self) -> Recording:
+        return self.recording
+
+    def take(self, sample: np.ndarray, memory: Floats, start: int) -> None:
+        """Writes a sample into the memory."""
+        _maps(memory, start, self.recording.source)[:] = sample
+
+    def finished(self, results: list[Floats]) -> Floats:
+        """Returns the output for a sample, from its results. All are batches of one."""
+        return results[0]
+
+    @staticmethod
+    def memory(plan: Plan) -> Floats:
+        """Returns the calling thread's block of working memory, which all networks share."""
+        if len(getattr(_this_thread, "memory", ())) < plan.memory_size:
+            _this_thread.memory = aligned_zeros(plan.memory_size)
+        return _this_thread.memory
 
     @cached_property
     def pair_plan(self) -> Plan:
-        return planned(self._program, schedule.on_two_threads(self._program), *self._ends)
+        program, source, results = self.recording_for_two()
+        return planned(program, schedule.on_two_threads(program), source, results)
 
-    def memory(self, plan: Plan) -> Floats:
-        """The calling thread's own block of working memory."""
-        if len(getattr(self._own, "memory", ())) < plan.memory_size:
-            self._own.memory = _block(plan.memory_size)
-        return self._own.memory
-
-    def run_plan(self, plan: Plan, crop: Floats | Pixels, heatmaps: Floats) -> None:
+    def run_plan(self, plan: Plan, sample: np.ndarray, *results: Floats) -> None:
         memory = self.memory(plan)
-        image = _planes(memory, plan.input_at, self.input_shape)
-        if crop.dtype == np.uint8:
-            take_pixels(np.ascontiguousarray(crop), self._levels, image)
-        else:
-            _maps(image, self.input_shape)[:] = crop
-        work = partial(run, plan.calls, plan.tables, self.weights, memory, plan.scratch_size, new_progress())
+        self.take(sample, memory, plan.input_at)
+        work = partial(run, plan.calls, plan.tables, plan.weights, memory, plan.scratch_size, new_progress())
         if plan is not self.plan and self._pool:
             helper = self._pool.submit(work, 1, self._patience)
             try:
@@ -107,26 +106,60 @@ class PoseEngine:
                 if not helper.cancel():
                     helper.result()
         work(EITHER_THREAD, 0)  # after a pair, only what they left when one of them was held up
-        heatmaps[:] = _maps(_planes(memory, plan.output_at, self.output_shape), self.output_shape)
+        for result, start, planes in zip(results, plan.outputs_at, self.recording.results, strict=True):
+            result[:] = _maps(memory, start, planes)
 
-    def _run_the_faster_way(self, crop: Floats | Pixels, heatmaps: Floats) -> None:
-        plan = self.pair_plan if self._pairing.in_pair else self.plan
-        start = time.perf_counter()
-        self.run_plan(plan, crop, heatmaps)
-        self._pairing.record(time.perf_counter() - start)
+    def _output(self, plan: Plan, sample: np.ndarray) -> Floats:
+        results = [np.empty(planes.tensor_shape, np.float32) for planes in self.recording.results]
+        self.run_plan(plan, sample, *results)
+        return self.finished(results)
+
+    def _run_alone(self, sample: np.ndarray) -> Floats:
+        """Runs a sample that has the cores to itself, on one thread or on two."""
+        if not self._pair_lock.acquire(blocking=False):
+            return self._output(self.plan, sample)
+        try:
+            plan = self.pair_plan if self._pairing.in_pair else self.plan
+            start = time.perf_counter()
+            output = self._output(plan, sample)
+            self._pairing.record(time.perf_counter() - start)
+            return output
+        finally:
+            self._pair_lock.release()
+
+    def __call__(self, batch: np.ndarray) -> Floats:
+        on_one_thread = partial(self._output, self.plan)
+        if not self._pool or is_sharing_cores():
+            outputs = list(map(on_one_thread, batch))
+        else:
+            outputs = self._pool.map_all_but_a_lone_one(on_one_thread, self._run_alone, batch)
+        return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
+
+
+class PoseEngine(Engine):
+    """ACW-HRNet or Lite-HRNet: crops become (B, K, H/4, W/4) heatmaps.
+
+    The crops are normalised (B, 3, H, W) floats, or (B, H, W, 3) bytes in the card's order of colours.
+    With `integers`, the large 1x1 convolutions use 16-bit products, if this CPU is faster at those.
+    """
+
+    def __init__(self, card: PoseCard, weights: Weights, threads: int = 1, integers: bool = False) -> None:
+        assert card.architecture is not None
+        self.input_shape = card.input_shape
+        self._levels = normalised_levels(card.mean, card.std)
+        program = EngineBackend(integers and HAS_FAST_INTEGERS)
+        image = program.allocate(3, *card.input_size)
+        heatmaps = PoseNetwork(program, card.architecture, weights).heatmaps(image, len(card.keypoints))
+        super().__init__(Recording(program, image, [heatmaps]), Workers(threads) if threads > 1 else None)
+
+    def take(self, sample: Floats | Pixels, memory: Floats, start: int) -> None:
+        if sample.dtype == np.uint8:
+            take_pixels(np.ascontiguousarray(sample), self._levels, _rows(memory, start, self.recording.source))
+        else:
+            super().take(sample, memory, start)
 
     def __call__(self, crops: Floats | Pixels) -> Floats:
         expected = (*self.input_shape[1:], 3) if crops.dtype == np.uint8 else self.input_shape
         if crops.shape[1:] != expected:
             raise ValueError(f"expected a batch of {expected}, but got {crops.shape}")
-        heatmaps = np.empty((len(crops), *self.output_shape), np.float32)
-        pool = None if is_sharing_cores() else self._pool
-        if pool and len(crops) == 1 and self._pair_lock.acquire(blocking=False):
-            try:
-                self._run_the_faster_way(crops[0], heatmaps[0])
-            finally:
-                self._pair_lock.release()
-        else:
-            spread = pool.map if pool and len(crops) > 1 else map
-            list(spread(partial(self.run_plan, self.plan), crops, heatmaps))
-        return heatmaps
+        return super().__call__(crops)

@@ -17,10 +17,10 @@ _HELPERS_WAKING = 300_000
 _SIGNAL = 600
 _VECTOR_FROM_THE_OTHER_CORE = 3
 _VECTOR = {
-    "activate": 10, "add_bilinear": 14, "add_upsampled": 3, "depthwise_3x3": 8, "gate_rectified_lines": 2.5,
-    "gate_three_ways": 3.5, "halving_depthwise": 12, "over_channels": 2.5,
-    "over_lines": 4, "over_rectified_lines": 3.5, "patches": 30, "pool_all": 4, "pool_windows": 6, "scale": 1.7,
-    "sigmoid_of_sum": 5,
+    "activate": 10, "add": 3, "add_bilinear": 14, "add_upsampled": 3, "depthwise_3x3": 8, "gate_rectified_lines": 2.5,
+    "gate_three_ways": 3.5, "halving_depthwise": 12, "max_pool": 30, "over_channels": 2.5, "over_lines": 4,
+    "over_rectified_lines": 3.5, "patches": 30, "pool_all": 4, "pool_windows": 6, "scale": 1.7, "sigmoid_of_sum": 5,
+    "spread": 12, "to_pairs": 5,
 }  # fmt: skip
 
 
@@ -39,6 +39,8 @@ def cycles(step: Step) -> float:
         each = 0.55 * settings.outputs + 2
     elif name == "integer_pointwise":
         each = 0.29 * settings.outputs + 3 + 2 * settings.outputs / channels
+    elif name == "paired_pointwise":
+        each = 0.58 * settings.outputs
     elif name == "large_depthwise":
         each = 1.3 * settings.kernel_size**2
     else:

@@ -77,7 +77,7 @@ class _Tile:
 def float_tile(vectors: int) -> Any:
     """`source` is the table of `inputs` planes. The last four arguments are those of `_Tile.write`."""
 
-    def emit(builder: Any, pixels: Any, weights: Any, source: Any, inputs: Any, *result: Any) -> None:
+    def emit(builder: Any, pixels: Any, weights: Any, source: Any, _: Any, inputs: Any, *result: Any) -> None:
         tile = _Tile(builder, vectors, pixels, weights)
         tile.begin(lambda output, _: tile.weight(inputs, output))
         with cgutils.for_range(builder, inputs) as loop:
@@ -88,11 +88,16 @@ def float_tile(vectors: int) -> Any:
     return primitive(types.none)(emit)
 
 
-def integer_tile(vectors: int) -> Any:
-    """`packed` has `vectors` vectors for each of the `pairs` of inputs, and then the pixels' units."""
+def integer_tile(vectors: int, is_packed: bool) -> Any:
+    """The input has a row for each of the `pairs` of inputs, and then one with the pixels' units.
 
-    def emit(builder: Any, pixels: Any, weights: Any, packed: Any, pairs: Any, *result: Any) -> None:
-        def packed_row(row: Any) -> list[Any]:
+    The rows lie back to back in `packed`, or else they are the planes of the table `source`.
+    """
+
+    def emit(builder: Any, pixels: Any, weights: Any, source: Any, packed: Any, pairs: Any, *result: Any) -> None:
+        def input_row(row: Any) -> list[Any]:
+            if not is_packed:
+                return tile.loaded(tile.plane(source, row))
             return tile.loaded(builder.gep(packed, [builder.mul(row, _INDEX(vectors * LANES))]))
 
         def in_floats(output: int, vector: int) -> Any:
@@ -103,10 +108,10 @@ def integer_tile(vectors: int) -> Any:
         tile = _Tile(builder, vectors, pixels, weights)
         tile.begin(lambda *_: _INTS([0] * LANES))
         with cgutils.for_range(builder, pairs) as loop:
-            tile.add_row(loop.index, packed_row(loop.index), partial(emit_pair_products, builder))
-        sums, units = tile.totals, packed_row(pairs)
+            tile.add_row(loop.index, input_row(loop.index), partial(emit_pair_products, builder))
+        sums, units = tile.totals, input_row(pairs)
         tile.begin(in_floats)
         tile.write(*result)
 
-    emit.__name__ = f"integer_tile_of_{vectors}"
+    emit.__name__ = f"integer_tile_of_{vectors}_{is_packed}"
     return primitive(types.none)(emit)

@@ -1,0 +1,77 @@
+"""Runs an ONNX graph's convolutions on the engine, and its end, such as a head or NMS, on ONNX Runtime."""
+
+from functools import cache, partial
+from typing import Any
+
+import onnx
+from onnx import helper
+
+from mmgp.arrays import Floats
+from mmgp.errors import UserError
+from mmgp.models.onnx_file import parsed_graph
+from mmgp.runtime.engine.graph_backend import GraphBackend
+from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
+from mmgp.runtime.engine.runtime import Engine, Recording
+from mmgp.runtime.engine.translating import Translation
+from mmgp.runtime.sessions import Run, joined_outputs, naming_failures, on_onnxruntime, onnxruntime_session
+from mmgp.threads import Workers
+
+
+def _needed_for_outputs(graph: onnx.GraphProto, known: set[str]) -> tuple[list[onnx.NodeProto], set[str]]:
+    """Returns the nodes that compute the graph's outputs from the `known` tensors, and every tensor that they need."""
+    nodes, needed = [], {end.name for end in graph.output}
+    for node in reversed(graph.node):
+        if any(name in needed and name not in known for name in node.output):
+            nodes.append(node)
+            needed.update(node.input)
+    return nodes[::-1], needed
+
+
+class GraphEngine(Engine):
+    """One graph, for samples of one (C, H, W) shape."""
+
+    def __init__(self, model: onnx.ModelProto, shape: tuple[int, ...], pool: Workers | None, integers: bool) -> None:
+        self._model, self._shape, self._integers = model, shape, integers and HAS_FAST_INTEGERS
+        recording, self._names = self._recorded(for_two=False)
+        super().__init__(recording, pool)
+        self._rest = self._session_of_the_rest()
+
+    def _recorded(self, for_two: bool) -> tuple[Recording, list[str]]:
+        """Also returns the names of the results."""
+        graph, program = self._model.graph, GraphBackend(self._integers, for_two)
+        constants = {tensor.name for tensor in graph.initializer}
+        input_name = next(end.name for end in graph.input if end.name not in constants)
+        source = program.allocate(self._shape[0], self._shape[2], self._shape[1])
+        maps = Translation(graph, program, input_name, source).maps
+        if not program.steps:
+            raise UserError("the engine does not know this graph's first layer")
+        names = sorted(maps.keys() & _needed_for_outputs(graph, {*maps})[1])
+        return Recording(program, source, [program.gathered(maps[name]) for name in names]), names
+
+    def recording_for_two(self) -> Recording:
+        return self._recorded(for_two=True)[0]
+
+    def _session_of_the_rest(self) -> Any:
+        graph = self._model.graph
+        nodes, needed = _needed_for_outputs(graph, {*self._names})
+        inputs = [
+            helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, x.tensor_shape)
+            for name, x in zip(self._names, self.recording.results, strict=True)
+        ]
+        constants = [tensor for tensor in graph.initializer if tensor.name in needed]
+        rest = helper.make_graph(nodes, graph.name, inputs, graph.output, constants)
+        model = helper.make_model(rest, opset_imports=self._model.opset_import, ir_version=self._model.ir_version)
+        return onnxruntime_session(model.SerializeToString(), 1)
+
+    def finished(self, results: list[Floats]) -> Floats:
+        with naming_failures("ONNX Runtime"):
+            return joined_outputs(self._rest.run(None, dict(zip(self._names, results, strict=True))))
+
+
+def on_engine(graph: bytes, shape: tuple[int, ...], threads: int, integers: bool) -> Run:
+    """Prepares the engine for samples of one shape. A detector may also get others, which go to ONNX Runtime."""
+    if len(shape) != 3:
+        raise UserError("the engine runs only networks whose input is one picture")
+    engine = GraphEngine(parsed_graph(graph, "the model"), shape, Workers(threads) if threads > 1 else None, integers)
+    plain = cache(partial(on_onnxruntime, graph, threads))
+    return lambda batch: (engine if batch.shape[1:] == shape else plain())(batch)
