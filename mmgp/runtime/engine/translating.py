@@ -195,17 +195,13 @@ class Translation:
             return None
         sides = wanted[1:].tolist()
         if isinstance(grouped := self._unfinished.get(name), _Grouped):
-            x = Planes(grouped.addresses.ravel(), grouped.like.height, grouped.like.width)
-            return x if sides in ([len(x), x.width, x.height], [-1, x.width, x.height]) else None
+            joined = Planes(grouped.addresses.ravel(), grouped.like.height, grouped.like.width)
+            return joined if sides[0] in (-1, len(joined)) and sides[1:] == [joined.width, joined.height] else None
         x = self.maps.get(name)
-        if (
-            x
-            and sides[2:] in ([x.width * x.height], [x.width, x.height])
-            and min(sides) > 0
-            and sides[0] * sides[1] == len(x)
-        ):
-            return _Grouped(x.addresses.reshape(sides[:2]), x)
-        return None
+        if not x or min(sides) <= 0 or sides[0] * sides[1] != len(x):
+            return None
+        keeps_pixels = sides[2:] in ([x.width * x.height], [x.width, x.height])
+        return _Grouped(x.addresses.reshape(sides[:2]), x) if keeps_pixels else None
 
     def _transpose(self, node: onnx.NodeProto) -> _Grouped | None:
         grouped = self._unfinished.get(node.input[0])
