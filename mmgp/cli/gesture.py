@@ -93,7 +93,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write a video with the skeletons and events (default: for video files, if the model finds keypoints)",
     )
     add("--fps", type=float, help="the frames a second of a folder of frames (default: 12)")
-    prediction.add_arguments(parser, ("onnxruntime", "openvino", "cuda"))
+    prediction.add_arguments(parser)
+    parser.add_argument(
+        "--runtime",
+        choices=("auto", "onnxruntime", "openvino", "cuda"),
+        default="auto",
+        help="the software that runs the networks (default: auto, the fastest)",
+    )
     _add_model_arguments(parser.add_argument_group("the model"))
     _add_event_arguments(parser.add_argument_group("what counts as an event"))
 
@@ -124,6 +130,7 @@ def run(arguments: argparse.Namespace) -> None:
     from mmgp.predict.gesture.model import RETURN_TIME_S
     from mmgp.predict.gesture.recognizer import GestureRecognizer
     from mmgp.predict.jobs.gesture import GestureJob, as_clips
+    from mmgp.runtime.runtimes import thread_count
 
     by_source = prediction.inputs_by_source(arguments, for_gestures=True)
     inputs = [clip for source, found in by_source.items() for clip in as_clips(found, source)]
@@ -166,7 +173,7 @@ def run(arguments: argparse.Namespace) -> None:
         with (
             outputs.writing(None, "gestures.jsonl", by_lines=True) as path,
             path.open("w", buffering=1) as file,
-            closing(job.all_records(own_inputs)) as records,
+            closing(job.all_records(own_inputs, thread_count(arguments.threads))) as records,
         ):
             for record in records:
                 print(line := json.dumps(record, allow_nan=False), file=file)

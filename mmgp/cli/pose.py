@@ -5,6 +5,7 @@ from mmgp.cli import pose_models, prediction
 from mmgp.errors import UserError
 from mmgp.predict.writers.formats import FORMATS
 
+_FEW_PHOTOS = 30  # for so few, a faster runtime would take longer to start than it saves
 # The arguments that do not change a video's results.
 _WITHOUT_EFFECT = ("run", "sources", "out_dir", "per_video", "skip_finished", "threads", "show", "divide")
 
@@ -50,7 +51,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="like --per-video, but skip the videos that an earlier run has finished in --out-dir",
     )
-    prediction.add_arguments(parser, ("engine", "onnxruntime", "openvino", "cuda"))
+    prediction.add_arguments(parser)
+    parser.add_argument(
+        "--runtime",
+        choices=("auto", "plain", "engine", "onnxruntime", "openvino", "cuda"),
+        help="the software that runs the networks (default: auto, the fastest; but plain, which starts soonest, for up "
+        f"to {_FEW_PHOTOS} photos)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -60,6 +67,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.skip_finished and (arguments.coco or not arguments.out_dir):
         raise UserError("--skip-finished needs the earlier run's --out-dir, and cannot add to a --coco file")
     inputs = [item for found in prediction.inputs_by_source(arguments).values() for item in found]
+    is_brief = len(inputs) <= _FEW_PHOTOS and all(item.kind == "image" for item in inputs)
+    arguments.runtime = arguments.runtime or ("plain" if is_brief else "auto")
     settings = {name: value for name, value in vars(arguments).items() if name not in _WITHOUT_EFFECT}
     finished = FinishedVideos(settings) if arguments.per_video or arguments.skip_finished else None
     given = pose_models.given_boxes(arguments, inputs)

@@ -23,7 +23,7 @@ def score(text: str) -> float:
     return float(text)
 
 
-def add_arguments(parser: argparse.ArgumentParser, runtimes: tuple[str, ...]) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out-dir", type=Path, metavar="DIR", help="default: a new folder in predictions/")
     parser.add_argument("--show", action="store_true", help="show a window; Q or Esc ends")
     parser.add_argument(
@@ -31,7 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser, runtimes: tuple[str, ...]) ->
         action="store_true",
         help="treat a video as a camera: play it at its own pace, and drop the frames that there is no time for",
     )
-    parser.add_argument("--runtime", choices=("auto", *runtimes), default="auto")
     add_precision_argument(parser)
     parser.add_argument("--threads", type=positive, help="default: one a core")
     parser.add_argument(

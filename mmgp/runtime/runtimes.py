@@ -19,7 +19,7 @@ from mmgp.runtime.plugin import has_plugin, run_on_cuda
 from mmgp.runtime.sessions import Run, has_gpu, on_onnxruntime, on_onnxruntime_gpu
 from mmgp.threads import usable_cores
 
-RUNTIMES = ("auto", "engine", "onnxruntime", "openvino", "cuda")
+RUNTIMES = ("auto", "plain", "engine", "onnxruntime", "openvino", "cuda")
 PRECISIONS = ("auto", "float32")  # "auto" allows 16-bit arithmetic where that has agreed with float32
 _INTEGER_TOLERANCE = 0.01
 _MOST_THREADS = 1024
@@ -76,7 +76,7 @@ def takes_pixels(run: Run) -> bool:
 def _run_graph(model: Model, graph: bytes, runtime: str, threads: int, precision: str) -> Run:
     if runtime == "auto" and precision == "auto":
         return _PerProcess(partial(FastestWay, graph, model.card, threads))
-    return _PerProcess(partial(WAYS[PLAIN_WAY if runtime == "auto" else runtime], graph, model.card, threads))
+    return _PerProcess(partial(WAYS[runtime if runtime in WAYS else PLAIN_WAY], graph, model.card, threads))
 
 
 def _proven_engine(model: Model, card: PoseCard, threads: int, precision: str) -> Run:
@@ -109,7 +109,7 @@ def on_engine(card: PoseCard, weights: Weights, threads: int, integers: bool) ->
 def run_on_cpu(model: Model, runtime: str, threads: int, precision: str = "auto") -> Run:
     if model.graph:
         return _run_graph(model, model.graph, runtime, threads, precision)
-    if isinstance(model.card, PoseCard) and runtime in ("auto", "engine"):
+    if isinstance(model.card, PoseCard) and runtime in ("auto", "plain", "engine"):
         return _PerProcessEngine(partial(_proven_engine, model, model.card, threads, precision))
     if runtime == "engine":
         raise UserError("the engine runs only pose models")

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from PIL import Image
 from support import python, read_lines, refusal, run
 
 from mmgp import PoseEstimator, UserError
+from mmgp.predict.jobs.gesture import GestureJob
 from mmgp.predict.sources.ahead import read_ahead, results_on_all_cores
+from mmgp.predict.sources.inputs import inputs_of
 from mmgp.samples.gestures import write_video
 
 MODELS = "--model", "pose.onnx", "--detector", "detector.onnx"
@@ -45,6 +48,49 @@ def test_several_threads_write_the_same_files_as_one(folder, capsys):
     assert files_in("out3") == files_in("out1")
     Path("out3/videos/1_pose.mp4").unlink()
     assert "Skipping 2 videos" in refusal(capsys, "pose", folder, *MODELS, *flags)
+
+
+def test_a_few_photos_do_not_wait_for_a_faster_runtime(folder, monkeypatch):
+    asked = []
+    monkeypatch.setattr("mmgp.runtime.choosing.other_ways", lambda card: asked.append(card.task) or [])
+    assert run("pose", folder / "0.png", folder / "1.png", *MODELS) == 0
+    assert asked == []
+    for source, *flags in [folder / "videos/0.mp4"], [folder / "0.png", "--runtime", "auto"]:
+        assert run("pose", source, *flags, *MODELS) == 0
+    assert asked == ["pose", "detector"] * 2
+
+
+def test_gestures_of_several_videos_are_the_same_on_several_threads(real_data, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    videos = [sorted(one.iterdir())[0] for one in sorted(real_data.glob("webcam/val/*/"))]
+    for threads in 1, 2:
+        flags = "--pose-model", real_data / "models/mediapipe", "--threads", threads, "--out-dir", f"out{threads}"
+        assert run("gesture", *videos, *flags) == 0
+    assert len({line["classes"][0]["label"] for line in read_lines("out1/gestures.jsonl")}) > 2
+    assert files_in("out2") == files_in("out1")
+
+
+def test_ctrl_c_stops_every_thread_at_its_next_frame(folder, monkeypatch):
+    frames, running = [], threading.Semaphore(0)
+
+    def records(job, item):
+        running.release()
+        for _ in range(1000):  # a long video without any event
+            job._quit_if_stopped()
+            frames.append(time.sleep(0.01))
+        yield {}
+
+    def interrupted(_):
+        assert running.acquire(timeout=20)
+        assert running.acquire(timeout=20)
+        raise KeyboardInterrupt
+        yield
+
+    monkeypatch.setattr(GestureJob, "records", records)
+    monkeypatch.setattr("mmgp.predict.sources.ahead._Producer.__iter__", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        list(GestureJob(Mock(), Mock()).all_records(inputs_of(folder / "videos"), 2))
+    assert len(frames) < 500
 
 
 def test_photos_come_in_order_and_a_users_function_stays_on_its_thread(folder):

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import islice
@@ -25,6 +25,7 @@ from mmgp.predict.gesture.scores import score_events
 from mmgp.predict.jobs.side_by_side import results_side_by_side
 from mmgp.predict.jobs.window import Quit, show
 from mmgp.predict.results import RESULTS_VERSION
+from mmgp.predict.sources.ahead import are_several_files, has_namesakes, results_on_all_cores
 from mmgp.predict.sources.inputs import Input, expected_frames, results_then_failures
 from mmgp.predict.writers.folder import OutputFolder
 from mmgp.predict.writers.gesture_video import GestureVideo, drawn
@@ -88,6 +89,10 @@ class GestureJob:
             return False
         return not item.is_endless and self.recognizer.model.skeleton is not None if self.draw is None else self.draw
 
+    def _quit_if_stopped(self) -> None:
+        if self._stop.is_set():
+            raise Quit
+
     def _show_windows(self) -> None:
         """Some systems allow windows only on the main thread."""
         while self._to_show and threading.current_thread() is threading.main_thread():
@@ -126,6 +131,7 @@ class GestureJob:
         by_frame: list[tuple[list[np.void], float]] = []
 
         def on_frame(observed: Observed) -> None:
+            self._quit_if_stopped()
             by_frame.append((observed.observations, observed.frame.time or 0))
             if video:
                 video.add(observed.frame, observed.people)
@@ -151,8 +157,7 @@ class GestureJob:
 
         def on_frame(observed: Observed) -> None:
             nonlocal seconds
-            if self._stop.is_set():
-                raise Quit
+            self._quit_if_stopped()
             seconds = (observed.frame.time or 0) - first
             self.folder.saw_frame_of(item)
             progress.update()
@@ -185,10 +190,22 @@ class GestureJob:
             self.folder.saw_frame_of(item)
             yield {"version": RESULTS_VERSION, "source": str(item)} | record | assumed_rate
 
-    def all_records(self, inputs: Sequence[Input]) -> Generator[Record, None, None]:
-        """Live sources are read side by side, and others in turn."""
+    def _until_interrupted(self, _: Input, records: Iterable[Record]) -> Iterator[Record]:
+        """Stops the other threads at their next frame. Their next record may be minutes away."""
+        try:
+            yield from records
+        except (KeyboardInterrupt, GeneratorExit):
+            self._stop.set()
+            raise
+
+    def all_records(self, inputs: Sequence[Input], threads: int) -> Generator[Record, None, None]:
+        """Live sources are read side by side. Files are shared among the threads, and their records stay in order."""
         if len(inputs) > 1 and all(item.live for item in inputs):
             return results_side_by_side(inputs, self.records, self._stop, self._show_windows)
+        if threads > 1 and are_several_files(inputs) and not has_namesakes(inputs) and not self.show_window:
+            if any(item.kind == "video" for item in inputs):
+                self.recognizer.model.observer()  # opens the pose model and the detector, so that no two threads do
+            return results_on_all_cores(inputs, self.records, threads, then=self._until_interrupted)
         return results_then_failures(inputs, self.records)
 
     def _scores(self, events: list[Event], spans: list, seconds: float) -> dict[str, Any]:

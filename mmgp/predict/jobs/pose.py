@@ -1,6 +1,5 @@
 """Runs a PoseEstimator over the inputs of `mmgp pose`, and writes all its results."""
 
-import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from mmgp.predict.jobs.window import show
 from mmgp.predict.pose.estimator import FindBoxes, FirstBox, PoseEstimator
 from mmgp.predict.pose.given_boxes import GivenBoxes
 from mmgp.predict.results import PoseResult
-from mmgp.predict.sources.ahead import results_on_all_cores
+from mmgp.predict.sources.ahead import has_namesakes, results_on_all_cores
 from mmgp.predict.sources.inputs import Input, expected_frames, results_then_failures
 from mmgp.predict.writers.finished import FinishedVideos, is_finished, mark_finished
 from mmgp.predict.writers.folder import OutputFolder, Owner
@@ -103,9 +102,7 @@ class PoseJob:
     ) -> Generator[PoseResult]:
         records = {str(item): self._record_of(item) for item in inputs}  # of the videos as they are before reading
         written = partial(self._written, shared=shared, records=records)
-        # Namesakes get numbers in the order in which they are drawn, so they are taken in turn.
-        has_namesakes = len({os.path.splitext(item.name)[0].casefold() for item in inputs}) < len(inputs)
-        if self.estimator.may_share_cores(inputs) and not has_namesakes and not self.show_window:
+        if self.estimator.may_share_cores(inputs) and not has_namesakes(inputs) and not self.show_window:
             drawn = partial(self._without_pictures, boxes=boxes)
             return results_on_all_cores(inputs, drawn, self.estimator.threads, then=written)
 

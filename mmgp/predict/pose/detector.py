@@ -157,7 +157,7 @@ class Detector:
             _from_checkpoint(path, config, size) if file_kind(path) == "checkpoint" else model_for("detector", path)
         )
         if isinstance(opened, Model):
-            runtime = runtime if runtime in ("onnxruntime", "openvino") else "auto"  # the others are the pose model's
+            runtime = "auto" if runtime in ("engine", "cuda") else runtime  # those two are meant for the pose model
             opened = GraphDetector(
                 opened, run_model(opened, runtime, thread_count(threads), precision), size, panoramas
             )

@@ -24,7 +24,7 @@ from mmgp.predict.pose.hand_tracker import HandTracker
 from mmgp.predict.pose.hands import HandModel
 from mmgp.predict.pose.topdown import TopDownModel, is_in_picture
 from mmgp.predict.results import Person, PoseResult
-from mmgp.predict.sources.ahead import read_ahead, results_on_all_cores
+from mmgp.predict.sources.ahead import are_several_files, read_ahead, results_on_all_cores
 from mmgp.predict.sources.clock import Clock
 from mmgp.predict.sources.frames import Frame, Picture, as_rgb
 from mmgp.predict.sources.inputs import Input, Source, inputs_of, results_then_failures
@@ -101,7 +101,8 @@ class PoseEstimator:
             at least every 0.75 s and at most every 0.15 s.
         flip: Average with the mirrored image's result: a little better, and half as fast.
         smooth: Smooth the keypoints over time. A file is smoothed without lag, and live video with a causal filter.
-        runtime: "auto", "engine", "onnxruntime", "openvino" or "cuda".
+        runtime: "auto", "plain", "engine", "onnxruntime", "openvino" or "cuda". For a few photos, "plain" is the
+            fastest, since it starts soonest.
         precision: "auto" allows 16-bit arithmetic where that agrees with float32. "float32" forbids it.
         threads: The number of CPU threads. By default there is one for each core.
     """
@@ -247,8 +248,7 @@ class PoseEstimator:
 
     def may_share_cores(self, inputs: Sequence[Input]) -> bool:
         """Whether these inputs can be worked on side by side. A function of the user's may not be made for that."""
-        are_files = all(item.path and not item.live for item in inputs)
-        return are_files and len(inputs) > 1 and self.threads > 1 and not callable(self._detector_source)
+        return are_several_files(inputs) and self.threads > 1 and not callable(self._detector_source)
 
     def results_of(self, item: Input, given: FindBoxes | FirstBox | None) -> Iterator[PoseResult]:
         """Yields the results of one input. The command line uses this."""

@@ -74,6 +74,15 @@ def read_ahead[T](values: Callable[[], Generator[T]]) -> Iterator[T]:
         yield from producer
 
 
+def are_several_files(inputs: Sequence[Input]) -> bool:
+    return len(inputs) > 1 and all(item.path and not item.live for item in inputs)
+
+
+def has_namesakes(inputs: Sequence[Input]) -> bool:
+    """The drawings of namesakes get numbers in the order in which they are written, so they must be taken in turn."""
+    return len({os.path.splitext(item.name)[0].casefold() for item in inputs}) < len(inputs)
+
+
 def results_on_all_cores(
     inputs: Sequence[Input],
     results: Callable[[Input], Iterable[Any]],
