@@ -111,6 +111,7 @@ def pose_checkpoint(figures, tmp_path_factory):
     folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "pose_run"  # the workers share it
     # Enough steps to learn something, so that scores of 0 are not compared with each other.
     longer = f"train_dataloader.dataset.indices={list(range(12)) * 3}", "optim_wrapper.optimizer.lr=0.006"
+    longer += "default_hooks.checkpoint.interval=10", "train_cfg.val_interval=5"
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             flags = "--epochs", 10, "--seed", 0, "--tensorboard"

@@ -61,22 +61,31 @@ def _stroke(seen: Sequence[_Seen]) -> _Stroke | None:
     return _Stroke(path[0], way) if np.linalg.norm(way) > _SHORTEST_STROKE * size else None
 
 
+def _way_between(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """How far a person has gone, in their own size. Each row is a centre and then a size.
+
+    Someone who comes towards the camera grows instead of moving across.
+    """
+    across = np.linalg.norm(after[..., :-1] - before[..., :-1], axis=-1) / after[..., -1]
+    return np.maximum(across, 4 * np.abs(np.log(after[..., -1] / before[..., -1])))
+
+
+def _places(seen: Sequence[_Seen]) -> np.ndarray:
+    return np.array([[*one.sighting.centre, one.sighting.size] for one in seen], float)
+
+
 def _without_cuts(seen: list[_Seen], event: Event) -> list[_Seen]:
     """The frames around the event's middle in which the person never jumps, as they do at a cut."""
-    centres, sizes = (np.array([getattr(one.sighting, name) for one in seen], float) for name in ("centre", "size"))
-    times = np.array([one.time for one in seen])
-    steps = np.maximum(np.linalg.norm(np.diff(centres, axis=0), axis=1) / sizes[1:], 4 * np.abs(np.diff(np.log(sizes))))
+    places, times = _places(seen), np.array([one.time for one in seen])
+    steps = _way_between(places[:-1], places[1:])
     pieces = np.cumsum([0, *(steps > np.maximum(_WALK / 2, _FASTEST_WALK * np.diff(times)))])
     middle = np.abs(times - (event.start + event.end) / 2).argmin()
     return [one for one, piece in zip(seen, pieces, strict=True) if piece == pieces[middle]]
 
 
 def _is_walking(seen: Sequence[_Seen]) -> bool:
-    places = np.column_stack([np.array([one.sighting.centre for one in seen]), [one.sighting.size for one in seen]])
-    quarter = max(1, len(seen) // 4)
-    first, last = np.median(places[:quarter], axis=0), np.median(places[-quarter:], axis=0)
-    # Someone who comes towards the camera grows instead of moving across.
-    way = max(np.linalg.norm(last[:-1] - first[:-1]) / last[-1], 4 * abs(np.log(last[-1] / first[-1])))
+    places, quarter = _places(seen), max(1, len(seen) // 4)
+    way = _way_between(np.median(places[:quarter], axis=0), np.median(places[-quarter:], axis=0))
     return bool(way > max(_WALK, _WALK_SPEED * 0.75 * (seen[-1].time - seen[0].time)))
 
 

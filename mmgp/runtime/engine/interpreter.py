@@ -21,7 +21,7 @@ _KERNEL_FILES = ["abi", "convolutions", "dense", "gates", "integers", "pointwise
 _FLOATS = types.CPointer(types.float32)
 _ENTRY_SIGNATURE = types.void(_FLOATS, _FLOATS, _FLOATS, types.CPointer(types.int32), types.CPointer(types.int64))
 
-# Each copy of `_entry` has values of its own for these. A width of 0 stands for any width.
+# Each copy of `_entry` has values of its own for these. A size of 0 stands for any size.
 _KERNEL: Any = None
 _WIDTH = _KERNEL_SIZE = 0
 
@@ -29,10 +29,10 @@ _WIDTH = _KERNEL_SIZE = 0
 def _entry(memory: Pointer, scratch: Pointer, weights: Pointer, tables: Pointer, row: Pointer) -> None:
     """Calls a kernel with one row of the table of calls."""
     source, target, extra = pointer(tables, row[2]), pointer(tables, row[3]), pointer(tables, row[4])
+    width, kernel_size = _WIDTH if _WIDTH else row[7], _KERNEL_SIZE if _KERNEL_SIZE else row[12]
     settings = Settings(
-        row[8], row[9], row[10], row[11], _KERNEL_SIZE, row[13], row[14], row[15], row[16], row[17], row[18]
+        row[8], row[9], row[10], row[11], kernel_size, row[13], row[14], row[15], row[16], row[17], row[18]
     )
-    width = _WIDTH if _WIDTH else row[7]
     _KERNEL(Call(memory, scratch, pointer(weights, row[1]), source, target, extra, row[5], row[6], width, settings))
 
 
@@ -48,7 +48,8 @@ def _compiled_entry(kernel: Any, width: int, kernel_size: int) -> Any:
 def address_of(kernel: Any, width: int, settings: Settings) -> int:
     """Returns where a kernel's machine code is. Only the kernels that a network needs are ever compiled."""
     is_common = width in getattr(kernel, "common_widths", ())
-    return _compiled_entry(kernel, width if is_common else 0, settings.kernel_size).address
+    kernel_size = settings.kernel_size if settings.kernel_size <= 9 else 0
+    return _compiled_entry(kernel, width if is_common else 0, kernel_size).address
 
 
 @primitive(types.none)
