@@ -74,12 +74,22 @@ class _Entry:
             self.whole_seconds += _turn(self.whole_call)
 
 
+def _least_for_a_peer(run: Run, size: tuple[int, int], frame: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Crops, normalises and finds the peaks, with none of our own checks and refinements."""
+    zoom = size[1] / (boxes[0, 3] - boxes[0, 1])
+    crops = [cv2.warpAffine(frame, zoom * np.array([[1, 0, -left], [0, 1, -top]]), size) for left, top in boxes[:, :2]]
+    outputs = run(cv2.dnn.blobFromImages(crops, 1 / 58, mean=(124, 116, 104)))
+    return outputs.reshape(*outputs.shape[:2], -1).argmax(2)
+
+
 def _whole_call(contender: Contender, run: Run, people: int) -> Callable[[], Any] | None:
-    """From a frame and its boxes to keypoints. Peers get our cropping and decoding, which is faster than MMPose's."""
+    """From a frame and its boxes to keypoints."""
     if contender.pose_card is None:
         return None
     frame = np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8)
     boxes = np.array([(left, 60, left + 200, 420, 1) for left in np.linspace(100, 340, people)], np.float32)
+    if contender.model is None:
+        return partial(_least_for_a_peer, run, contender.pose_card.input_size, frame, boxes)
     return partial(TopDownModel(Network(contender.pose_card, run), flip=False).estimate, frame, boxes)
 
 

@@ -71,7 +71,7 @@ def _way_between(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 
 def _places(seen: Sequence[_Seen]) -> np.ndarray:
-    return np.array([[*one.sighting.centre, one.sighting.size] for one in seen], float)
+    return np.column_stack([np.array([one.sighting.centre for one in seen]), [one.sighting.size for one in seen]])
 
 
 def _without_cuts(seen: list[_Seen], event: Event) -> list[_Seen]:
