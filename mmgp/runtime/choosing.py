@@ -9,16 +9,18 @@ import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from mmgp import __version__
 from mmgp.arrays import Floats
+from mmgp.codecs.normalising import normalised
 from mmgp.errors import UserError, notify
 from mmgp.files.cache import cache_folder, is_cached, writing_to_cache
 from mmgp.files.paths import sha256_of_text
@@ -63,23 +65,36 @@ class OnCores:
         return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
 
 
-def _on_openvino(graph: bytes, _: Card, threads: int, in_float32: bool) -> Run:
-    return OnCores(lambda each, callers: on_openvino(graph, each, in_float32, callers), threads)
+def _taking_pixels(run: Run, card: Any) -> Run:
+    """Lets a session take pictures as bytes, as the engine does. Each is then normalised on its own core."""
+    return lambda batch: run(normalised(list(batch), card.mean, card.std) if batch.dtype == np.uint8 else batch)
+
+
+def _on_onnxruntime(graph: bytes, card: Card, threads: int) -> Run:
+    return OnCores(lambda each, _: _taking_pixels(on_onnxruntime(graph, each), card), threads)
+
+
+def _on_openvino(graph: bytes, card: Card, threads: int, in_float32: bool) -> Run:
+    return OnCores(lambda each, callers: _taking_pixels(on_openvino(graph, each, in_float32, callers), card), threads)
 
 
 def _on_engine(graph: bytes, card: Card, threads: int, integers: bool) -> Run:
+    """The engine is prepared for the card's input size. A detector may also get others, which go to ONNX Runtime."""
     from mmgp.runtime.engine.graph_engine import on_engine
 
-    return on_engine(graph, card.input_shape, threads, integers)
+    if not isinstance(card, PoseCard | DetectorCard):
+        raise UserError("the engine runs only pose models and detectors")
+    engine, plain = on_engine(graph, card, threads, integers), cache(partial(_on_onnxruntime, graph, card, threads))
+    return lambda batch: (engine if engine.fits(batch) else plain())(batch)
 
 
 WAYS: dict[str, Callable[[bytes, Card, int], Run]] = {
-    PLAIN_WAY: lambda graph, _, threads: OnCores(lambda each, _: on_onnxruntime(graph, each), threads),
+    PLAIN_WAY: _on_onnxruntime,
     "openvino": partial(_on_openvino, in_float32=True),
     "openvino in 16 bits": partial(_on_openvino, in_float32=False),
     "engine": partial(_on_engine, integers=False),
     "engine in 16 bits": partial(_on_engine, integers=True),
-    "onnxruntime on the GPU": lambda graph, *_: on_onnxruntime_gpu(graph),
+    "onnxruntime on the GPU": lambda graph, card, _: _taking_pixels(on_onnxruntime_gpu(graph), card),
 }
 
 

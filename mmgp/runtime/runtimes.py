@@ -1,14 +1,16 @@
 """Runs a model on one of the runtimes. Each gives a function from a float32 batch to the network's output."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from mmgp.arrays import Pixels
+from mmgp.codecs.normalising import normalised
 from mmgp.errors import UserError, notify
-from mmgp.models.cards import Card, PoseCard
+from mmgp.models.cards import Card, DetectorCard, PoseCard
 from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import described, parsed_graph
 from mmgp.models.probe import probe_batch, relative_difference
@@ -65,12 +67,9 @@ class _PerProcess:
         return self.runs[os.getpid()](batch)
 
 
-class _PerProcessEngine(_PerProcess):
-    """The one runtime that also takes a batch of (H, W, 3) bytes, which it normalises as it reads them."""
-
-
-def takes_pixels(run: Run) -> bool:
-    return isinstance(run, _PerProcessEngine)
+def output_for_pictures(run: Run, pictures: Sequence[Pixels], card: PoseCard | DetectorCard) -> Any:
+    """Our runtimes on a CPU also take (H, W, 3) bytes, which saves time. Any other function gets normalised floats."""
+    return run(np.array(pictures) if isinstance(run, _PerProcess) else normalised(pictures, card.mean, card.std))
 
 
 def _run_graph(model: Model, graph: bytes, runtime: str, threads: int, precision: str) -> Run:
@@ -103,14 +102,14 @@ def on_engine(card: PoseCard, weights: Weights, threads: int, integers: bool) ->
     """
     from mmgp.runtime.engine import PoseEngine
 
-    return _PerProcessEngine(partial(PoseEngine, card, weights, threads, integers))
+    return _PerProcess(partial(PoseEngine, card, weights, threads, integers))
 
 
 def run_on_cpu(model: Model, runtime: str, threads: int, precision: str = "auto") -> Run:
     if model.graph:
         return _run_graph(model, model.graph, runtime, threads, precision)
     if isinstance(model.card, PoseCard) and runtime in ("auto", "plain", "engine"):
-        return _PerProcessEngine(partial(_proven_engine, model, model.card, threads, precision))
+        return _PerProcess(partial(_proven_engine, model, model.card, threads, precision))
     if runtime == "engine":
         raise UserError("the engine runs only pose models")
     return _run_graph(model, onnx_graph(model), runtime, threads, precision)

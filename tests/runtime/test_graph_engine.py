@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
-from support import relative_error
+from support import pose_card, relative_error
 
 from mmgp.errors import UserError
-from mmgp.runtime.engine.graph_engine import GraphEngine, on_engine
+from mmgp.runtime.choosing import WAYS
+from mmgp.runtime.engine.graph_engine import GraphEngine
 from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
+from mmgp.runtime.loading import model_for
 from mmgp.runtime.sessions import on_onnxruntime
-from mmgp.threads import Workers
 
 pytestmark = pytest.mark.slow
 NEAREST = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
@@ -57,7 +58,7 @@ def checked_engine(model, shape):
     sample = np.random.default_rng(1).standard_normal(shape, np.float32)
     expected = on_onnxruntime(model.SerializeToString(), 1)(sample[None])
     for integers, tolerance in (False, 2e-5), (True, 2e-3):
-        engine, found = GraphEngine(model, shape, Workers(2), integers), []
+        engine, found = GraphEngine(model, shape, None, 2, integers), []
         for plan in engine.plan, engine.pair_plan:
             engine.memory(plan)[:] = np.nan  # whatever a kernel reads past a row's end must not reach a result
             found.append(engine._output(plan, sample))
@@ -147,14 +148,14 @@ def test_weights_that_do_not_fit_their_input_never_reach_a_kernel():
     graph = Graph()
     model = graph.model(graph.conv("x", 800, 8))
     with pytest.raises(UserError, match="first layer"):
-        on_engine(model.SerializeToString(), (3, 8, 8), 1, True)
+        GraphEngine(model, (3, 8, 8), None, 1, True)
 
 
 @pytest.mark.skipif(not HAS_FAST_INTEGERS, reason="this CPU has no fast 16-bit products")
 def test_16_bit_windows_never_overflow_and_do_not_hide_damage():
     graph = Graph()
     model = graph.model(graph("Conv", "x", np.ones((16, 512, 3, 3), np.float32), pads=[1] * 4))
-    engine, batch = GraphEngine(model, (512, 3, 3), None, True), np.full((1, 512, 3, 3), -7, np.float32)
+    engine, batch = GraphEngine(model, (512, 3, 3), None, 1, True), np.full((1, 512, 3, 3), -7, np.float32)
     assert engine.recording.program.steps[-1].kernel.__name__ == "paired_pointwise"
     assert relative_error(engine(batch)[0, 5], -7 * 512 * np.outer([2, 3, 2], [2, 3, 2])) < 2e-3
     assert not engine(0 * batch).any()
@@ -163,10 +164,12 @@ def test_16_bit_windows_never_overflow_and_do_not_hide_damage():
 
 
 def test_real_models_on_a_real_photo(real_data):
-    photo = (cv2.imread(str(sorted(real_data.glob("coco/val2017/*"))[3])).astype(np.float32) - 115) / 58
-    for name, size in ("tinypose_256x192.onnx", (192, 256)), ("rtmdet-nano/end2end.onnx", (320, 320)):
-        graph, batch = (real_data / "models" / name).read_bytes(), cv2.dnn.blobFromImage(photo, size=size)
-        run, plain = on_engine(graph, batch.shape[1:], 1, True), on_onnxruntime(graph, 1)
-        found, expected = run(batch)[:, :3], plain(batch)[:, :3]  # the best boxes, or the first heatmaps
-        assert 0 < relative_error(found, expected) < 3e-3
-    np.testing.assert_array_equal(run(batch[..., :256]), plain(batch[..., :256]))
+    photo = cv2.imread(str(sorted(real_data.glob("coco/val2017/*"))[3]))
+    cards = pose_card((192, 256)), model_for("detector", real_data / "models/rtmdet-nano").card
+    for name, card in zip(["tinypose_256x192.onnx", "rtmdet-nano/end2end.onnx"], cards, strict=True):
+        graph, pixels = (real_data / "models" / name).read_bytes(), cv2.resize(photo, card.input_size)[None]
+        floats = ((pixels - np.float32(card.mean)) / np.float32(card.std)).transpose(0, 3, 1, 2).copy()
+        run, plain = WAYS["engine in 16 bits"](graph, card, 1), on_onnxruntime(graph, 1)
+        assert 0 < relative_error(run(pixels)[:, :3], plain(floats)[:, :3]) < 3e-3  # the first heatmaps, or best boxes
+        np.testing.assert_array_equal(run(pixels), run(floats))
+    np.testing.assert_array_equal(run(pixels[:, :256]), plain(floats[:, :, :256]))

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from mmgp.arrays import Pixels
-from mmgp.codecs.normalising import normalised
 from mmgp.errors import UserError, first_few
 from mmgp.files.cache import cache_folder, is_cached, trim_cache, writing_to_cache
 from mmgp.files.paths import PathLike, sha256, sha256_of_text
@@ -19,7 +18,7 @@ from mmgp.models.model_file import Model
 from mmgp.models.onnx_file import input_shape, parsed_graph
 from mmgp.runtime.loading import file_kind, local_file, model_for
 from mmgp.runtime.plugin import has_card, open_mmdet_checkpoint
-from mmgp.runtime.runtimes import onnx_graph, run_model, thread_count
+from mmgp.runtime.runtimes import onnx_graph, output_for_pictures, run_model, thread_count
 from mmgp.runtime.sessions import Run
 
 _STRIDE = 32
@@ -59,7 +58,7 @@ class GraphDetector:
         padded = np.full((*canvas[::-1], 3), card.pad_value, np.uint8)
         resized = cv2.resize(image, (width, height))
         padded[:height, :width] = cv2.cvtColor(resized, cv2.COLOR_RGB2BGR) if card.channel_order == "bgr" else resized
-        rows = self.run(normalised([padded], card.mean, card.std))[0]
+        rows = output_for_pictures(self.run, [padded], card)[0]
         if not is_dense:
             rows = rows[(rows[:, 5] == label) & (rows[:, 4] >= threshold) & (rows[:, 4] > 0)]
             return np.column_stack([rows[:, :4] / ratio, rows[:, 4]])

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from mmgp.arrays import Floats, Pixels
 from mmgp.codecs import heatmaps, simcc
 from mmgp.codecs.crop import crop, crop_regions, place_in_image
-from mmgp.codecs.normalising import normalised
 from mmgp.errors import UserError, notify
 from mmgp.models.cards import PoseCard
 from mmgp.models.probe import probe_batch
 from mmgp.predict.results import Person
 from mmgp.runtime.loading import Network
-from mmgp.runtime.runtimes import takes_pixels
+from mmgp.runtime.runtimes import output_for_pictures
 
 _BATCH = 16
 # SimCC's outputs have no fixed range. Most peak at about 1, but with the loss of some RTMW models they peak at 10.
@@ -51,7 +50,7 @@ class TopDownModel:
         in_order = crops if card.channel_order == "rgb" else [cv2.cvtColor(one, cv2.COLOR_RGB2BGR) for one in crops]
         if self.flip:
             in_order = [*in_order, *(cv2.flip(one, 1) for one in in_order)]
-        outputs = self.run(np.array(in_order) if takes_pixels(self.run) else normalised(in_order, card.mean, card.std))
+        outputs = output_for_pictures(self.run, in_order, card)
         if not self.flip:
             return outputs
         plain, mirrored = np.split(outputs, 2)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mmgp.arrays import Pixels
+from mmgp.arrays import Pixels, median
 
 _SIDE = 16  # of a thumbnail, in pixels
 _LEAST_CHANGE = 25  # levels, in more than half of the thumbnail. A hand close to the camera covers less.
@@ -25,7 +25,8 @@ class CutFinder:
         before, self._before = self._before, small
         if before is None:
             return False
-        change_before, self._change = self._change, float(np.median(cv2.absdiff(small, before).max(2)))
+        changes = cv2.absdiff(small, before).reshape(-1, 3).max(1).astype(np.float32)
+        change_before, self._change = self._change, float(median(changes))
         if self._change <= max(_LEAST_CHANGE, _SUDDENNESS * change_before):
             return False
         return cv2.matchTemplate(small, before, cv2.TM_CCOEFF_NORMED).item() < _MOST_CORRELATION

@@ -1,20 +1,20 @@
 """Runs an ONNX graph's convolutions on the engine, and its end, such as a head or NMS, on ONNX Runtime."""
 
-from functools import cache, partial
 from typing import Any
 
 import onnx
 from onnx import helper
 
 from mmgp.arrays import Floats
+from mmgp.codecs.normalising import normalised_levels
 from mmgp.errors import UserError
+from mmgp.models.cards import DetectorCard, PoseCard
 from mmgp.models.onnx_file import parsed_graph
 from mmgp.runtime.engine.graph_backend import GraphBackend
 from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
 from mmgp.runtime.engine.runtime import Engine, Recording
 from mmgp.runtime.engine.translating import Translation
-from mmgp.runtime.sessions import Run, joined_outputs, naming_failures, on_onnxruntime, onnxruntime_session
-from mmgp.threads import Workers
+from mmgp.runtime.sessions import joined_outputs, naming_failures, onnxruntime_session
 
 
 def _needed_for_outputs(graph: onnx.GraphProto, known: set[str]) -> tuple[list[onnx.NodeProto], set[str]]:
@@ -30,10 +30,12 @@ def _needed_for_outputs(graph: onnx.GraphProto, known: set[str]) -> tuple[list[o
 class GraphEngine(Engine):
     """One graph, for samples of one (C, H, W) shape."""
 
-    def __init__(self, model: onnx.ModelProto, shape: tuple[int, ...], pool: Workers | None, integers: bool) -> None:
+    def __init__(
+        self, model: onnx.ModelProto, shape: tuple[int, ...], levels: Floats, threads: int, integers: bool
+    ) -> None:
         self._model, self._shape, self._integers = model, shape, integers and HAS_FAST_INTEGERS
         recording, self._names = self._recorded(for_two=False)
-        super().__init__(recording, pool)
+        super().__init__(recording, levels, threads)
         self._rest = self._session_of_the_rest()
 
     def _recorded(self, for_two: bool) -> tuple[Recording, list[str]]:
@@ -68,10 +70,6 @@ class GraphEngine(Engine):
             return joined_outputs(self._rest.run(None, dict(zip(self._names, results, strict=True))))
 
 
-def on_engine(graph: bytes, shape: tuple[int, ...], threads: int, integers: bool) -> Run:
-    """Prepares the engine for samples of one shape. A detector may also get others, which go to ONNX Runtime."""
-    if len(shape) != 3:
-        raise UserError("the engine runs only networks whose input is one picture")
-    engine = GraphEngine(parsed_graph(graph, "the model"), shape, Workers(threads) if threads > 1 else None, integers)
-    plain = cache(partial(on_onnxruntime, graph, threads))
-    return lambda batch: (engine if batch.shape[1:] == shape else plain())(batch)
+def on_engine(graph: bytes, card: PoseCard | DetectorCard, threads: int, integers: bool) -> GraphEngine:
+    levels = normalised_levels(card.mean, card.std)
+    return GraphEngine(parsed_graph(graph, "the model"), card.input_shape, levels, threads, integers)

@@ -60,10 +60,15 @@ def _saying_if_it_compiles() -> Iterator[None]:
 
 
 class Engine:
-    """Takes batches of (3, H, W) floats. Several threads may call it at once."""
+    """Takes normalised (B, 3, H, W) floats, or (B, H, W, 3) bytes. Several threads may call it at once.
 
-    def __init__(self, recording: Recording, pool: Workers | None) -> None:
-        self.recording, self._pool = recording, pool
+    Args:
+        levels: The normalised value of each level of a byte, for each of the three colours.
+    """
+
+    def __init__(self, recording: Recording, levels: Floats, threads: int) -> None:
+        self.recording, self._levels = recording, levels
+        self._pool = Workers(threads) if threads > 1 else None
         program, source, results = recording
         with _saying_if_it_compiles():
             self.plan = planned(program, schedule.on_one_thread(program), source, results)
@@ -74,9 +79,9 @@ class Engine:
     def recording_for_two(self) -> Recording:
         return self.recording
 
-    def take(self, sample: np.ndarray, memory: Floats, start: int) -> None:
-        """Writes a sample into the memory."""
-        _maps(memory, start, self.recording.source)[:] = sample
+    def fits(self, batch: Floats | Pixels) -> bool:
+        channels, height, width = self.recording.source.tensor_shape[1:]
+        return batch.shape[1:] == ((height, width, channels) if batch.dtype == np.uint8 else (channels, height, width))
 
     def finished(self, results: list[Floats]) -> Floats:
         """Returns the output for a sample, from its results. All are batches of one."""
@@ -96,7 +101,10 @@ class Engine:
 
     def run_plan(self, plan: Plan, sample: np.ndarray, *results: Floats) -> None:
         memory = self.memory(plan)
-        self.take(sample, memory, plan.input_at)
+        if sample.dtype == np.uint8:
+            take_pixels(np.ascontiguousarray(sample), self._levels, _rows(memory, plan.input_at, self.recording.source))
+        else:
+            _maps(memory, plan.input_at, self.recording.source)[:] = sample
         work = partial(run, plan.calls, plan.tables, plan.weights, memory, plan.scratch_size, new_progress())
         if plan is not self.plan and self._pool:
             helper = self._pool.submit(work, 1, self._patience)
@@ -128,6 +136,8 @@ class Engine:
             self._pair_lock.release()
 
     def __call__(self, batch: np.ndarray) -> Floats:
+        if not self.fits(batch):
+            raise ValueError(f"expected samples of {self.recording.source.tensor_shape[1:]}, but got {batch.shape}")
         on_one_thread = partial(self._output, self.plan)
         if not self._pool or is_sharing_cores():
             outputs = list(map(on_one_thread, batch))
@@ -139,27 +149,12 @@ class Engine:
 class PoseEngine(Engine):
     """ACW-HRNet or Lite-HRNet: crops become (B, K, H/4, W/4) heatmaps.
 
-    The crops are normalised (B, 3, H, W) floats, or (B, H, W, 3) bytes in the card's order of colours.
     With `integers`, the large 1x1 convolutions use 16-bit products, if this CPU is faster at those.
     """
 
     def __init__(self, card: PoseCard, weights: Weights, threads: int = 1, integers: bool = False) -> None:
         assert card.architecture is not None
-        self.input_shape = card.input_shape
-        self._levels = normalised_levels(card.mean, card.std)
         program = EngineBackend(integers and HAS_FAST_INTEGERS)
         image = program.allocate(3, *card.input_size)
         heatmaps = PoseNetwork(program, card.architecture, weights).heatmaps(image, len(card.keypoints))
-        super().__init__(Recording(program, image, [heatmaps]), Workers(threads) if threads > 1 else None)
-
-    def take(self, sample: Floats | Pixels, memory: Floats, start: int) -> None:
-        if sample.dtype == np.uint8:
-            take_pixels(np.ascontiguousarray(sample), self._levels, _rows(memory, start, self.recording.source))
-        else:
-            super().take(sample, memory, start)
-
-    def __call__(self, crops: Floats | Pixels) -> Floats:
-        expected = (*self.input_shape[1:], 3) if crops.dtype == np.uint8 else self.input_shape
-        if crops.shape[1:] != expected:
-            raise ValueError(f"expected a batch of {expected}, but got {crops.shape}")
-        return super().__call__(crops)
+        super().__init__(Recording(program, image, [heatmaps]), normalised_levels(card.mean, card.std), threads)
