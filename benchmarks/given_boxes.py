@@ -2,7 +2,7 @@
 
 python benchmarks/given_boxes.py PHOTO
 
-The weights are random. They magnify every rounding error, so `auto` may refuse bfloat16 where real weights would pass.
+The weights are random. They magnify every rounding error, so `auto` may refuse a way that real weights would pass.
 """
 
 import sys
@@ -34,6 +34,7 @@ def write_models(folder):
     """Returns the stock export, the same with our card, and that in 8 bits."""
     paths = [str(folder / f"{name}.onnx") for name in ("stock", "float32", "int8")]
     (cfg := peer_config("RTMPose-s")).dump(folder / "config.py")
+    torch.manual_seed(0)
     model = built_on_cpu(cfg)
     model.forward = model._forward
     torch.onnx.export(settled(model, SHAPE), (torch.zeros(1, *SHAPE),), paths[0], opset_version=13, dynamo=False)
