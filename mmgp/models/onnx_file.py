@@ -42,9 +42,14 @@ def shape_of(end: Any) -> list[int | None]:
     return [side.dim_value if side.dim_value > 0 else None for side in end.type.tensor_type.shape.dim]
 
 
+def true_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    """Older exporters also list the weights as inputs."""
+    constants = {tensor.name for tensor in graph.initializer}
+    return [end for end in graph.input if end.name not in constants]
+
+
 def input_shape(model: onnx.ModelProto, path: PathLike) -> list[int | None]:
-    constants = {tensor.name for tensor in model.graph.initializer}
-    inputs = [end for end in model.graph.input if end.name not in constants]
+    inputs = true_inputs(model.graph)
     if len(inputs) != 1 or inputs[0].type.tensor_type.elem_type != onnx.TensorProto.FLOAT:
         raise UserError(f"{path}: has the inputs {[end.name for end in inputs]}, but one float32 picture is needed")
     return shape_of(inputs[0])

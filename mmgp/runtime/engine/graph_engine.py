@@ -9,7 +9,7 @@ from mmgp.arrays import Floats
 from mmgp.codecs.normalising import normalised_levels
 from mmgp.errors import UserError
 from mmgp.models.cards import DetectorCard, PoseCard
-from mmgp.models.onnx_file import parsed_graph
+from mmgp.models.onnx_file import parsed_graph, true_inputs
 from mmgp.runtime.engine.graph_backend import GraphBackend
 from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
 from mmgp.runtime.engine.runtime import Engine, Recording
@@ -41,10 +41,8 @@ class GraphEngine(Engine):
     def _recorded(self, for_two: bool) -> tuple[Recording, list[str]]:
         """Also returns the names of the results."""
         graph, program = self._model.graph, GraphBackend(self._integers, for_two)
-        constants = {tensor.name for tensor in graph.initializer}
-        input_name = next(end.name for end in graph.input if end.name not in constants)
         source = program.allocate(self._shape[0], self._shape[2], self._shape[1])
-        maps = Translation(graph, program, input_name, source).maps
+        maps = Translation(graph, program, true_inputs(graph)[0].name, source).maps
         if not program.steps:
             raise UserError("the engine does not know this graph's first layer")
         names = sorted(maps.keys() & _needed_for_outputs(graph, {*maps})[1])
