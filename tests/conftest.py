@@ -14,6 +14,8 @@ from filelock import FileLock
 from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
+os.environ["PYTHONPATH"] = str(Path(__file__).with_name("child_processes"))
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each child process would compile all our modules again
 settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=50)
 settings.load_profile("quick")
 
@@ -53,12 +55,22 @@ def _plain_way():
     choosing.real_other_ways, choosing.other_ways = choosing.other_ways, lambda card: []
 
 
-@pytest.fixture
-def shallow(monkeypatch):
-    """Gives ACW-HRNet-18 one module in each stage. It still has every kind of layer, and every runtime follows."""
+def _make_shallow(monkeypatch):
     from mmgp.models.architecture import MODULES_PER_STAGE
 
     monkeypatch.setitem(MODULES_PER_STAGE, 18, (1, 1, 1))
+    for module in "pose.backbone", "pose.from_lite.channels", "runtime.pose_network":
+        monkeypatch.setattr(f"mmgp.{module}.BLOCKS_PER_MODULE", 1)
+    monkeypatch.setenv("MMGP_TEST_SHALLOW", "1")
+
+
+@pytest.fixture
+def shallow(monkeypatch):
+    """Gives ACW-HRNet-18 one block in each stage, in child processes too.
+
+    It still has every kind of layer, and every runtime follows. The tutorial's test trains the whole network.
+    """
+    _make_shallow(monkeypatch)
 
 
 @pytest.fixture(autouse=True)
@@ -104,7 +116,7 @@ def clips(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def pose_checkpoint(figures, tmp_path_factory):
+def _pose_run(figures, tmp_path_factory):
     from support import POSE, run, small_pose
 
     own = tmp_path_factory.getbasetemp()
@@ -112,11 +124,19 @@ def pose_checkpoint(figures, tmp_path_factory):
     # Enough steps to learn something, so that scores of 0 are not compared with each other.
     longer = f"train_dataloader.dataset.indices={list(range(12)) * 3}", "optim_wrapper.optimizer.lr=0.006"
     longer += "default_hooks.checkpoint.interval=10", "train_cfg.val_interval=5"
-    with FileLock(folder.with_suffix(".lock")):
+    with FileLock(folder.with_suffix(".lock")), pytest.MonkeyPatch.context() as monkeypatch:
+        _make_shallow(monkeypatch)
         if not folder.exists():
             flags = "--epochs", 10, "--seed", 0, "--tensorboard"
             assert run("train", POSE, *flags, *small_pose(figures, folder, *longer)) == 0
-    return folder / "epoch_10.pth"
+            assert run("export", folder / "epoch_10.pth", "-o", folder / "pose.mmgp") == 0
+    return folder
+
+
+@pytest.fixture
+def pose_checkpoint(_pose_run, shallow):
+    """A trained, shallow ACW-HRNet. Its export, pose.mmgp, is in the same folder."""
+    return _pose_run / "epoch_10.pth"
 
 
 @pytest.fixture(scope="session")

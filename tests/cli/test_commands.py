@@ -78,6 +78,7 @@ def test_benchmark_pose(capsys):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("shallow")
 def test_benchmark_train(capsys):
     ours, stock, loader = printed_json(
         capsys, "benchmark", "train", "--task", "pose", "--threads", 1, "--batch", 2, "--rounds", 1

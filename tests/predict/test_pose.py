@@ -27,11 +27,9 @@ from mmgp.samples.gestures import write_video
 VAL = "annotations/person_keypoints_val2017.json"
 
 
-@pytest.fixture(scope="module")
-def model(pose_checkpoint, tmp_path_factory):
-    path = tmp_path_factory.mktemp("model") / "pose.mmgp"
-    assert run("export", pose_checkpoint, "-o", path) == 0
-    return path
+@pytest.fixture
+def model(pose_checkpoint):
+    return pose_checkpoint.with_name("pose.mmgp")
 
 
 @pytest.fixture

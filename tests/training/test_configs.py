@@ -128,6 +128,7 @@ def upstream_tool(package, name):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("shallow")
 def test_mmposes_own_scripts(figures):
     Path("data").mkdir()
     Path("data/coco").symlink_to(figures)

@@ -26,8 +26,6 @@ class SaveEachRank(Hook):
     def after_train(self, runner):
         torch.save(runner.model.module.state_dict(), f"rank{runner.rank}.pt")
 """
-# What the `shallow` fixture does, for other processes.
-SHALLOW = "from mmgp.models.architecture import MODULES_PER_STAGE\nMODULES_PER_STAGE[18] = 1, 1, 1"
 
 
 def free_port():
@@ -36,7 +34,8 @@ def free_port():
 
 
 def script(name, *arguments, cwd=None, **variables):
-    defaults = {"PYTHON": sys.executable, "PORT": free_port(), "PYTHONPATH": ".", "CUDA_VISIBLE_DEVICES": ""}
+    path = f".{os.pathsep}{os.environ['PYTHONPATH']}"
+    defaults = {"PYTHON": sys.executable, "PORT": free_port(), "PYTHONPATH": path, "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(
         ["bash", ROOT / "tools" / name, *map(str, arguments)],
         env=os.environ | defaults | variables,
@@ -56,7 +55,7 @@ def test_ranks_agree_and_score_as_one_process(config, figures, clips):
         f"_base_ = {str(ROOT / f'configs/{config}.py')!r}\n"
         "_base_.custom_imports.imports.append('ranks')\ncustom_hooks = [dict(type='SaveEachRank')]"
     )
-    Path("ranks.py").write_text(SAVE_EACH_RANK + SHALLOW)
+    Path("ranks.py").write_text(SAVE_EACH_RANK)
     odd = "test_dataloader.dataset.indices=7"
     options = small_pose(figures, "run", odd) if config == POSE else small_gesture(clips, "run", odd)
     assert "Effective batch 8 (4 x 2 processes" in script("dist_train.sh", "config.py", 2, "--epochs", 2, *options)

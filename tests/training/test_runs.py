@@ -223,7 +223,7 @@ def test_the_split_stays_when_clips_are_added_and_also_in_an_export():
 def test_a_small_dataset_gets_enough_steps_and_a_short_report(capsys):
     save_classes("data", each=2)
     assert (
-        run("train", GESTURE, "--epochs", 2, "--data-root", "data", "--cfg-options", "clip_shape=8,32,32", *NO_WORKERS)
+        run("train", GESTURE, "--epochs", 2, "--data-root", "data", "--cfg-options", "clip_shape=8,16,16", *NO_WORKERS)
         == 0
     )
     output = capsys.readouterr().out

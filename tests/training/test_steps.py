@@ -67,6 +67,7 @@ def traffic_of(cfg):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("shallow")
 def test_a_pose_step_makes_three_copies_and_never_waits(figures):
     cfg = data_config(Request(POSE, figures, {"input_size": (64, 64)}))
     assert traffic_of(cfg) == {"non-blocking": 3}

@@ -1,0 +1,15 @@
+"""Python runs this at the start of each process that a test starts. conftest.py puts its folder on PYTHONPATH."""
+
+import atexit
+import gc
+import os
+
+# Garbage collections during PyTorch's import and at the exit take a third of such a process's time.
+gc.set_threshold(2_000_000)
+gc.set_threshold = lambda *_: None
+atexit.register(gc.freeze)
+
+if os.environ.get("MMGP_TEST_SHALLOW"):  # see the fixture `shallow`
+    from mmgp.models import architecture
+
+    architecture.MODULES_PER_STAGE[18], architecture.BLOCKS_PER_MODULE = (1, 1, 1), 1
