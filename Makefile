@@ -6,7 +6,7 @@ UV := .uv/bin/uv
 INSTALL := $(UV) pip install --python $(BIN)/python --compile-bytecode
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: install install-predict demo lint test test-fast test-other-tools
+.PHONY: install install-predict demo lint test pytest test-fast test-other-tools
 
 install: .venv/installed
 
@@ -47,7 +47,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test: lint
+# mypy uses only one core, so the tests start beside it.
+test: install
+	$(MAKE) --no-print-directory --jobs 2 --keep-going lint pytest
+
+pytest: install
 	$(PYTEST)
 
 test-fast: install

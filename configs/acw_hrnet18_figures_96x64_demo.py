@@ -11,11 +11,11 @@ augment = [
 ]
 model = dict(head=dict(decoder=dict(codec, blur_kernel_size=5)), test_cfg=dict(shift_heatmap=False))
 train_dataloader = dict(
-    batch_size=16,
+    batch_size=8,
     dataset=dict(pipeline=[*augment, crop, dict(type="QuickTarget", encoder=codec), dict(type="QuickPack")]),
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[*_base_.load, crop, pack]))
 
 train_cfg = dict(max_epochs=3, val_interval=3)
-optim_wrapper = dict(optimizer=dict(lr=6e-3))
+optim_wrapper = dict(optimizer=dict(type="MuonAdamW", lr=0.01))  # Muon learns fast in short runs
 param_scheduler = [dict(type="CosineAnnealingLR", eta_min_ratio=0.02, end=3, convert_to_iter_based=True)]

@@ -54,7 +54,7 @@ def _command(*words: object) -> str:
     return shlex.join(["mmgp", *map(str, words)])
 
 
-def pose_demo(folder: Path, epochs: int | None = None, images: int = 640) -> Outcome:
+def pose_demo(folder: Path, epochs: int | None = None, images: int = 240) -> Outcome:
     """Trains ACW-HRNet-18 on `images` generated pictures, and draws its predictions for six others."""
     print("Pose: training ACW-HRNet-18 on generated stick figures. The first run also compiles the CPU kernels.")
     data, model, picture = folder / "data", folder / "model.mmgp", folder / "predictions.png"

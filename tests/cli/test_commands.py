@@ -47,7 +47,7 @@ def test_the_pose_demo_in_small(capsys):
     """The gesture demo runs in tests/predict/test_gestures.py, which goes on to use its model."""
     from mmgp.samples.demo import pose_demo
 
-    outcome = pose_demo(Path("pose"), epochs=5, images=240)  # after three, the AP depends on the seed and the CPU
+    outcome = pose_demo(Path("pose"), images=100)  # with fewer, the AP depends on the seed and the CPU
     output = capsys.readouterr().out
     assert float(re.search(r"AP (\d\.\d+) on unseen", output)[1]) > 0.4  # an untrained model gets 0.000
     assert f"{read_json('pose/run.json')['params']:,} parameters" in output

@@ -222,10 +222,8 @@ def test_the_split_stays_when_clips_are_added_and_also_in_an_export():
 
 def test_a_small_dataset_gets_enough_steps_and_a_short_report(capsys):
     save_classes("data", each=2)
-    assert (
-        run("train", GESTURE, "--epochs", 2, "--data-root", "data", "--cfg-options", "clip_shape=8,16,16", *NO_WORKERS)
-        == 0
-    )
+    quick = "clip_shape=8,16,16", "optim_wrapper.optimizer.type=AdamW", *NO_WORKERS
+    assert run("train", GESTURE, "--epochs", 2, "--data-root", "data", "--cfg-options", *quick) == 0
     output = capsys.readouterr().out
     assert all(part in output for part in ("Layout: class-folders", "2 of 4 files are held out", "112 steps in all"))
     assert len(output.splitlines()) < 20
