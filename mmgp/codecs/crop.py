@@ -9,18 +9,17 @@ from mmgp.arrays import Floats, Pixels
 
 def crop_regions(boxes: NDArray, input_size: tuple[int, int], padding: float) -> tuple[Floats, Floats]:
     """The (N, 2) centres and sizes of (N, 4) corner boxes, padded and then grown to the input's aspect."""
-    boxes = boxes.astype(np.float32)
-    centres = (boxes[:, :2] + boxes[:, 2:]) * 0.5
-    widths, heights = ((boxes[:, 2:] - boxes[:, :2]) * np.float32(padding)).T
-    aspect = np.float32(input_size[0] / input_size[1])
-    too_wide = widths > heights * aspect
-    sizes = [np.where(too_wide, widths, heights * aspect), np.where(too_wide, widths / aspect, heights)]
-    return centres, np.column_stack(sizes)
+    aspect, rows = input_size[0] / input_size[1], []
+    for left, top, right, bottom in boxes.astype(np.float32, copy=False):  # float32 scalars, which round as MMPose does
+        width, height = (right - left) * padding, (bottom - top) * padding
+        size = (width, width / aspect) if width > height * aspect else (height * aspect, height)
+        rows.append(((left + right) * 0.5, (top + bottom) * 0.5, *size))
+    regions = np.array(rows, np.float32).reshape(-1, 4)
+    return regions[:, :2], regions[:, 2:]
 
 
-def _anchors(centre: Floats, width: np.float32) -> Floats:
+def _anchors(x: float, y: float, width: float) -> Floats:
     """Three points that fix a region: its centre, its left edge, and as far down from there."""
-    x, y = centre
     left = x - width / 2
     return np.array([(x, y), (left, y), (left, y + (x - left))], np.float32)
 
@@ -30,12 +29,13 @@ def crop(image: Pixels, centre: Floats, size: Floats, input_size: tuple[int, int
 
     It rounds to float32 where MMPose does, since one grey level can move a weak peak by half a pixel.
     """
-    target = np.array(input_size, np.float32)
     if udp:  # which measures from the first pixel's centre to the last one's
-        zoom = (target - 1) / size
+        zoom = (np.array(input_size, np.float32) - 1) / size
         matrix = np.column_stack([np.diag(zoom), zoom * (size / 2 - centre)])
     else:
-        matrix = cv2.getAffineTransform(_anchors(centre, size[0]), _anchors(target / np.float32(2), target[0]))
+        width, height = input_size
+        source, target = _anchors(centre[0], centre[1], size[0]), _anchors(width / 2, height / 2, width)
+        matrix = cv2.getAffineTransform(source, target)
     return np.asarray(cv2.warpAffine(image, matrix, input_size, flags=cv2.INTER_LINEAR), np.uint8)
 
 

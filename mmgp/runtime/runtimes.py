@@ -69,7 +69,9 @@ class _PerProcess:
 
 def output_for_pictures(run: Run, pictures: Sequence[Pixels], card: PoseCard | DetectorCard) -> Any:
     """Our runtimes on a CPU also take (H, W, 3) bytes, which saves time. Any other function gets normalised floats."""
-    return run(np.array(pictures) if isinstance(run, _PerProcess) else normalised(pictures, card.mean, card.std))
+    if not isinstance(run, _PerProcess):
+        return run(normalised(pictures, card.mean, card.std))
+    return run(pictures[0][None] if len(pictures) == 1 else np.array(pictures))
 
 
 def _run_graph(model: Model, graph: bytes, runtime: str, threads: int, precision: str) -> Run:

@@ -17,6 +17,7 @@ from numba.extending import intrinsic, models, overload, register_jitable, regis
 
 FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4
+CACHE_LINE = 16  # in floats
 REGISTERS = 32 if "+avx512f" in FEATURES or "+neon" in FEATURES else 16
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)

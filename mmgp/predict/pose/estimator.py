@@ -1,5 +1,6 @@
 """The public classes PoseEstimator and PoseTracker."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
@@ -42,16 +43,12 @@ FindBoxes = Callable[[Input, Frame], np.ndarray]
 
 def _box_array(boxes: Any) -> np.ndarray:
     array = np.array(boxes, np.float32, ndmin=2) if boxes is not None and len(boxes) else np.zeros((0, 4), np.float32)
-    if (
-        array.ndim != 2
-        or array.shape[1] not in (4, 5)
-        or not np.isfinite(array).all()
-        or (array[:, 2:4] <= array[:, :2]).any()
-    ):
+    rows = array.tolist() if array.ndim == 2 and array.shape[1] in (4, 5) else None
+    if rows is None or not all(math.isfinite(sum(row)) and row[2] > row[0] and row[3] > row[1] for row in rows):
         raise UserError(
             "each box must be left, top, right, bottom, and perhaps a score, with right > left and bottom > top"
         )
-    return array if array.shape[1] == 5 else np.column_stack([array, np.ones(len(array), np.float32)])
+    return np.array([[*row, 1][:5] for row in rows], np.float32).reshape(-1, 5)
 
 
 class FirstBox:

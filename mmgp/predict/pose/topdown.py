@@ -1,5 +1,10 @@
-"""Runs a top-down pose model as its card describes it: from boxes to crops, and from crops to keypoints."""
+"""Runs a top-down pose model as its card describes it: from boxes to crops, and from crops to keypoints.
 
+After a network has run, the CPU's caches are cold, and each small call of NumPy costs several times its usual time. So
+the few numbers of a box are plain Python floats where that is possible.
+"""
+
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -23,7 +28,9 @@ _HIGHEST_USUAL_PEAK, _TENFOLD = 2.0, 10.0
 
 def is_in_picture(boxes: NDArray, image: Pixels) -> NDArray[np.bool_]:
     """For each corner box, whether it covers any part of the image."""
-    return (np.minimum(boxes[:, 2:4], image.shape[1::-1]) > np.maximum(boxes[:, :2], 0)).all(1)
+    height, width = image.shape[:2]
+    corners = boxes[:, :4].tolist()
+    return np.array([min(x2, width) > max(x1, 0) and min(y2, height) > max(y1, 0) for x1, y1, x2, y2 in corners], bool)
 
 
 class TopDownModel:
@@ -78,7 +85,7 @@ class TopDownModel:
         if outputs.ndim != (3 if self.card.codec == "simcc" else 4) or outputs.shape[1] != len(self.card.keypoints):
             raise UserError(f"the model's output of {outputs.shape} does not fit its description")
         fractions, scores = self.decoded(outputs.reshape(-1, *outputs.shape[2:]))
-        if not np.isfinite(scores).all():
+        if not math.isfinite(sum(scores.tolist())):
             raise UserError("the model's output is not finite, so its weights are damaged")
         return place_in_image(fractions.reshape(len(crops), -1, 2), centres, sizes), scores.reshape(len(crops), -1)
 
@@ -89,11 +96,17 @@ class TopDownModel:
         """
         card, boxes = self.card, boxes.astype(np.float32)
         centres, sizes = crop_regions(boxes[:, :4], card.input_size, card.box_padding)
-        points = centres[:, None].repeat(len(card.keypoints), axis=1)
-        scores = np.zeros(points.shape[:2], np.float32)
-        visible = np.flatnonzero(is_in_picture(boxes, image))
+        poses, visible = {}, [row for row, is_in in enumerate(is_in_picture(boxes, image)) if is_in]
         for start in range(0, len(visible), _BATCH):
             rows = visible[start : start + _BATCH]
             crops = [crop(image, centres[row], sizes[row], card.input_size, card.udp_crop) for row in rows]
-            points[rows], scores[rows] = self.keypoints_of_crops(crops, centres[rows], sizes[rows])
-        return [Person(box[:4], float(box[4]), points[row], scores[row]) for row, box in enumerate(boxes)]
+            points, scores = self.keypoints_of_crops(crops, centres.take(rows, 0), sizes.take(rows, 0))
+            poses |= {row: (points[place], scores[place]) for place, row in enumerate(rows)}
+        return [
+            Person(box[:4], float(box[4]), *(poses.get(row) or self._unseen_pose(centres[row])))
+            for row, box in enumerate(boxes)
+        ]
+
+    def _unseen_pose(self, centre: Floats) -> tuple[Floats, Floats]:
+        count = len(self.card.keypoints)
+        return np.tile(centre, (count, 1)), np.zeros(count, np.float32)

@@ -45,5 +45,5 @@ def as_rgb(array: Picture) -> Pixels:
             f"an image must be a uint8 array of (height, width, 3) in RGB, but got {array.dtype} {array.shape}"
         )
     check_pixel_count(array.shape[1], array.shape[0], "the array")
-    array = np.atleast_3d(array)
-    return np.ascontiguousarray(array[..., :3] if array.shape[2] > 1 else array.repeat(3, axis=2))
+    is_grey = array.shape[2:] in ((), (1,))
+    return np.ascontiguousarray(np.atleast_3d(array).repeat(3, axis=2) if is_grey else array[..., :3])

@@ -1,4 +1,4 @@
-"""The compiled entry points: they take a crop in, and run a table of kernel calls, without the GIL."""
+"""The compiled entry points: they run a table of kernel calls, without the GIL."""
 
 from functools import cache
 from pathlib import Path
@@ -109,21 +109,9 @@ def _run(
     _set_float_mode(callers_mode)
 
 
-def _take_pixels(crop: np.ndarray, levels: np.ndarray, planes: np.ndarray) -> None:
-    """Normalise an (H, W, 3) crop, by the (3, 256) table of `levels`, into the rows of `planes`, transposed."""
-    height, width = crop.shape[:2]
-    red, green, blue = pointer(levels, 0), pointer(levels, 256), pointer(levels, 512)
-    for x in range(width):
-        column, out, pitch = pointer(crop, 3 * x), pointer(planes, x * height), planes.shape[1]
-        for y in range(height):
-            at = 3 * y * width
-            out[y], out[pitch + y], out[2 * pitch + y] = red[column[at]], green[column[at + 1]], blue[column[at + 2]]
-
-
 def new_progress() -> np.ndarray:
     """For each thread, the turns that it is past. The counters are far apart, so that they share no cache line."""
     return np.zeros((2, 32), np.int64)
 
 
 run = compiled_and_cached(_run, nogil=True)
-take_pixels = compiled_and_cached(_take_pixels, nogil=True)

@@ -8,7 +8,7 @@ from mmgp.arrays import Floats
 from mmgp.runtime.engine.abi import Call, Pointer, inlined, kernel, template
 from mmgp.runtime.engine.integers import LEAST_LENGTH, PIXEL_LENGTH, paired
 from mmgp.runtime.engine.tiles import FLOAT_VECTORS, INTEGER_VECTORS, TILE_OUTPUTS, float_tile, integer_tile
-from mmgp.runtime.simd import LANES, Vector, load, pointer, prefetch, splat, square_root, store
+from mmgp.runtime.simd import CACHE_LINE, LANES, Vector, load, pointer, prefetch, splat, square_root, store
 
 _LARGEST_WEIGHT = 32767
 
@@ -85,6 +85,9 @@ def _products(wide_tile: Any, narrow_tile: Any, wide_vectors: int, packs: bool =
             for output in range(0, call.settings.outputs, TILE_OUTPUTS):
                 weights = pointer(call.weights, output * weight_rows)
                 target, plus = pointer(call.target, output), pointer(call.extra, output)
+                if not start:  # the weights of a whole network are too large to stay in the core's cache
+                    for at in range(0, TILE_OUTPUTS * weight_rows, CACHE_LINE):
+                        prefetch(weights, 2 * TILE_OUTPUTS * weight_rows + at)
                 if wide:
                     wide_tile(pixels, weights, call.source, call.scratch, rows, target, plus, adds, floor)
                 else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,11 @@ class Planes:
     def __getitem__(self, channels: Any) -> "Planes":
         return replace(self, addresses=self.addresses[channels])
 
-    @property
+    @cached_property
+    def pitch(self) -> int:
+        return plane_pitch(self.height * self.width)
+
+    @cached_property
     def tensor_shape(self) -> tuple[int, int, int, int]:
         """The shape that the map has outside the engine, where it is not transposed."""
         return 1, len(self), self.width, self.height

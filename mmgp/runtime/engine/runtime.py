@@ -17,10 +17,11 @@ from mmgp.models.weights import Weights
 from mmgp.runtime.engine import schedule
 from mmgp.runtime.engine.backend import EngineBackend
 from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
-from mmgp.runtime.engine.interpreter import EITHER_THREAD, new_progress, run, take_pixels
+from mmgp.runtime.engine.interpreter import EITHER_THREAD, new_progress, run
 from mmgp.runtime.engine.pairing import Pairing
 from mmgp.runtime.engine.plan import Plan, aligned_zeros, planned
-from mmgp.runtime.engine.program import Planes, Program, plane_pitch
+from mmgp.runtime.engine.program import Planes, Program
+from mmgp.runtime.engine.transfers import give_maps, take_pixels
 from mmgp.runtime.pose_network import PoseNetwork
 from mmgp.threads import Workers, is_sharing_cores
 
@@ -35,17 +36,6 @@ class Recording(NamedTuple):
     program: Program
     source: Planes
     results: Sequence[Planes]
-
-
-def _rows(memory: Floats, start: int, planes: Planes) -> Floats:
-    """Returns a view of the memory with one row for each channel, including its spare vectors."""
-    return memory[start : start + len(planes) * plane_pitch(planes.height * planes.width)].reshape(len(planes), -1)
-
-
-def _maps(memory: Floats, start: int, planes: Planes) -> Floats:
-    """Returns a view of the planes as (channels, height, width), which undoes the engine's transposition."""
-    values = _rows(memory, start, planes)[:, : planes.height * planes.width]
-    return values.reshape(len(planes), planes.height, planes.width).swapaxes(1, 2)
 
 
 @contextmanager
@@ -100,11 +90,12 @@ class Engine:
         return planned(program, schedule.on_two_threads(program), source, results)
 
     def run_plan(self, plan: Plan, sample: np.ndarray, *results: Floats) -> None:
-        memory = self.memory(plan)
+        memory, source = self.memory(plan), self.recording.source
         if sample.dtype == np.uint8:
-            take_pixels(np.ascontiguousarray(sample), self._levels, _rows(memory, plan.input_at, self.recording.source))
+            take_pixels(np.ascontiguousarray(sample), self._levels, memory, plan.input_at, source.pitch)
         else:
-            _maps(memory, plan.input_at, self.recording.source)[:] = sample
+            planes = memory[plan.input_at :][: len(source) * source.pitch].reshape(len(source), -1)
+            planes[:, : sample[0].size].reshape(-1, source.height, source.width)[:] = sample.swapaxes(1, 2)
         work = partial(run, plan.calls, plan.tables, plan.weights, memory, plan.scratch_size, new_progress())
         if plan is not self.plan and self._pool:
             helper = self._pool.submit(work, 1, self._patience)
@@ -114,8 +105,8 @@ class Engine:
                 if not helper.cancel():
                     helper.result()
         work(EITHER_THREAD, 0)  # after a pair, only what they left when one of them was held up
-        for result, start, planes in zip(results, plan.outputs_at, self.recording.results, strict=True):
-            result[:] = _maps(memory, start, planes)
+        for result, start, maps in zip(results, plan.outputs_at, self.recording.results, strict=True):
+            give_maps(result, memory, start, maps.pitch)
 
     def _output(self, plan: Plan, sample: np.ndarray) -> Floats:
         results = [np.empty(planes.tensor_shape, np.float32) for planes in self.recording.results]

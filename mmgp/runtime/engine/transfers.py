@@ -1,0 +1,34 @@
+"""Copies a sample into the engine's memory, and its results out of it. In the engine, every map is transposed.
+
+The planes of such a map lie one after the other, from `start` on, and `pitch` values apart.
+"""
+
+import numpy as np
+
+from mmgp.runtime.jit import compiled_and_cached
+from mmgp.runtime.simd import pointer
+
+
+def _take_pixels(crop: np.ndarray, levels: np.ndarray, memory: np.ndarray, start: int, pitch: int) -> None:
+    """Normalises an (H, W, 3) crop by the (3, 256) table of `levels`."""
+    height, width = crop.shape[:2]
+    red, green, blue = pointer(levels, 0), pointer(levels, 256), pointer(levels, 512)
+    for x in range(width):
+        column, out = pointer(crop, 3 * x), pointer(memory, start + x * height)
+        for y in range(height):
+            at = 3 * y * width
+            out[y], out[pitch + y], out[2 * pitch + y] = red[column[at]], green[column[at + 1]], blue[column[at + 2]]
+
+
+def _give_maps(maps: np.ndarray, memory: np.ndarray, start: int, pitch: int) -> None:
+    """Fills contiguous `maps` of the shape (C, H, W), or of a batch of one."""
+    channels, height, width = maps.shape[-3:]
+    for channel in range(channels):
+        for y in range(height):
+            line, out = pointer(memory, start + channel * pitch + y), pointer(maps, (channel * height + y) * width)
+            for x in range(width):
+                out[x] = line[x * height]
+
+
+take_pixels = compiled_and_cached(_take_pixels, nogil=True)
+give_maps = compiled_and_cached(_give_maps, nogil=True)
