@@ -33,26 +33,18 @@ class GraphEngine(Engine):
     def __init__(
         self, model: onnx.ModelProto, shape: tuple[int, ...], levels: Floats, threads: int, integers: bool
     ) -> None:
-        self._model, self._shape, self._integers = model, shape, integers and HAS_FAST_INTEGERS
-        recording, self._names = self._recorded(for_two=False)
-        super().__init__(recording, levels, threads)
-        self._rest = self._session_of_the_rest()
-
-    def _recorded(self, for_two: bool) -> tuple[Recording, list[str]]:
-        """Also returns the names of the results."""
-        graph, program = self._model.graph, GraphBackend(self._integers, for_two)
-        source = program.allocate(self._shape[0], self._shape[2], self._shape[1])
+        graph, program = model.graph, GraphBackend(integers and HAS_FAST_INTEGERS)
+        source = program.allocate(shape[0], shape[2], shape[1])
         maps = Translation(graph, program, true_inputs(graph)[0].name, source).maps
         if not program.steps:
             raise UserError("the engine does not know this graph's first layer")
-        names = sorted(maps.keys() & _needed_for_outputs(graph, {*maps})[1])
-        return Recording(program, source, [program.gathered(maps[name]) for name in names]), names
+        self._names = sorted(maps.keys() & _needed_for_outputs(graph, {*maps})[1])
+        results = [program.gathered(maps[name]) for name in self._names]
+        super().__init__(Recording(program, source, results), levels, threads)
+        self._rest = self._session_of_the_rest(model)
 
-    def recording_for_two(self) -> Recording:
-        return self._recorded(for_two=True)[0]
-
-    def _session_of_the_rest(self) -> Any:
-        graph = self._model.graph
+    def _session_of_the_rest(self, whole: onnx.ModelProto) -> Any:
+        graph = whole.graph
         nodes, needed = _needed_for_outputs(graph, {*self._names})
         inputs = [
             helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, x.tensor_shape)
@@ -60,7 +52,7 @@ class GraphEngine(Engine):
         ]
         constants = [tensor for tensor in graph.initializer if tensor.name in needed]
         rest = helper.make_graph(nodes, graph.name, inputs, graph.output, constants)
-        model = helper.make_model(rest, opset_imports=self._model.opset_import, ir_version=self._model.ir_version)
+        model = helper.make_model(rest, opset_imports=whole.opset_import, ir_version=whole.ir_version)
         return onnxruntime_session(model.SerializeToString(), 1)
 
     def finished(self, results: list[Floats]) -> Floats:

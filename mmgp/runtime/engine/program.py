@@ -62,6 +62,7 @@ class Step(NamedTuple):
 
     kernel: Any
     weights_at: int
+    weight_size: int
     tables: tuple[NDArray[np.int64], ...]  # the source, the target and the extra one
     shape: tuple[int, int, int]  # channels, height and width
     settings: Settings
@@ -104,7 +105,8 @@ class Program:
         reads = source.buffers().union(*(planes.buffers() for planes in extra))
         writes = set().union(*(planes.buffers() for planes in targets))
         shape = len(source), size.height, size.width
-        self.steps.append(Step(kernel, self.weight_size, tables, shape, Settings(**settings), reads, writes))
+        own_size = 0 if weights is None else weights.size
+        self.steps.append(Step(kernel, self.weight_size, own_size, tables, shape, Settings(**settings), reads, writes))
         if weights is not None:
             self.weights.append(np.asarray(weights, np.float32, order="C").ravel())
-            self.weight_size += weights.size
+            self.weight_size += own_size

@@ -66,9 +66,6 @@ class Engine:
         self._pairing = Pairing()
         self._pair_lock = threading.Lock()
 
-    def recording_for_two(self) -> Recording:
-        return self.recording
-
     def fits(self, batch: Floats | Pixels) -> bool:
         channels, height, width = self.recording.source.tensor_shape[1:]
         return batch.shape[1:] == ((height, width, channels) if batch.dtype == np.uint8 else (channels, height, width))
@@ -86,7 +83,7 @@ class Engine:
 
     @cached_property
     def pair_plan(self) -> Plan:
-        program, source, results = self.recording_for_two()
+        program, source, results = self.recording
         return planned(program, schedule.on_two_threads(program), source, results)
 
     def run_plan(self, plan: Plan, sample: np.ndarray, *results: Floats) -> None:

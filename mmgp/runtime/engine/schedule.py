@@ -1,13 +1,15 @@
 """Sharing one person's steps between two threads, ahead of time.
 
 The branches are independent between their gates, and so are the stem's bands. Nothing here knows that: a step
-waits only for those that last wrote its buffers, or that still read what it will overwrite.
+waits only for those that last wrote its buffers, or that still read what it will overwrite. If a thread has
+nothing else to do, it takes half of the other's step.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mmgp.runtime.engine.dividing import halves
 from mmgp.runtime.engine.program import Program, Step
 from mmgp.runtime.simd import LANES
 
@@ -15,6 +17,8 @@ from mmgp.runtime.simd import LANES
 _CALL = 200
 _HELPERS_WAKING = 300_000
 _SIGNAL = 600
+_LEAST_GAIN_OF_HALVES = 4000
+_SLACK = 0
 _VECTOR_FROM_THE_OTHER_CORE = 3
 _VECTOR = {
     "activate": 10, "add": 3, "add_bilinear": 14, "add_upsampled": 3, "depthwise_3x3": 8, "gate_rectified_lines": 2.5,
@@ -75,35 +79,37 @@ class _Simulation:
         self.needs = _prerequisites(self.steps)
         self.free_at = [0.0, float(_HELPERS_WAKING)]
         self.ends: dict[int, float] = {}
-        self.places: dict[int, int] = {}  # of each step in `turns`
+        self.progress: dict[int, list[int]] = {}  # for each step, how far each thread must be for it to be done
+        self.latest = [0, 0]  # each thread's progress after its latest turn
         self.turns: list[Turn] = []
         self.cached_by: dict[int, set[int]] = {}  # the threads that have each buffer's present content
 
-    def _thread_of(self, index: int) -> int:
-        return self.turns[self.places[index]].thread
-
-    def start(self, index: int, thread: int) -> float:
-        """Returns the earliest time at which a step could start, after its inputs have been fetched."""
-        step, start = self.steps[index], self.free_at[thread]
-        for need in self.needs[index]:
-            start = max(start, self.ends[need] + _SIGNAL * (self._thread_of(need) != thread))
+    def inputs_at(self, index: int, thread: int) -> tuple[float, float]:
+        """Returns when a step's inputs are ready, and the cycles that it takes to fetch them from the other core."""
+        step, needs = self.steps[index], self.needs[index]
+        ready = max((self.ends[need] + _SIGNAL * bool(self.progress[need][1 - thread]) for need in needs), default=0)
         far = sum(
             self.sizes[buffer]
             for buffer in step.reads | step.writes
             if thread not in self.cached_by.get(buffer, (thread,))
         )
         touched = sum(map(len, step.tables)) * step.shape[1] * step.shape[2]
-        return start + min(far, touched) / LANES * _VECTOR_FROM_THE_OTHER_CORE
+        return ready, min(far, touched) / LANES * _VECTOR_FROM_THE_OTHER_CORE
 
-    def place(self, index: int, thread: int) -> None:
-        step = self.steps[index]
-        self.ends[index] = self.free_at[thread] = self.start(index, thread) + cycles(step)
-        after = max((self.places[need] + 1 for need in self.needs[index] if self._thread_of(need) != thread), default=0)
-        self.places[index] = len(self.turns)
-        self.turns.append(Turn(step, thread, after))
+    def place(self, index: int, parts: dict[int, Step], end: float) -> None:
+        """`parts` has the whole step for one thread, or a half for each."""
+        step, progress = self.steps[index], [0, 0]
+        # New buffers reuse the memory of thread 0, which may have needed that until its latest turn.
+        least_after = [0, self.latest[0] if len(parts) == 2 else 0]
+        for thread, part in parts.items():
+            after = max([least_after[thread], *(self.progress[need][1 - thread] for need in self.needs[index])])
+            self.turns.append(Turn(part, thread, after))
+            progress[thread] = self.latest[thread] = len(self.turns)
+            self.free_at[thread] = end
+        self.ends[index], self.progress[index] = end, progress
         for buffer in step.reads & self.cached_by.keys():
-            self.cached_by[buffer].add(thread)
-        self.cached_by.update({buffer: {thread} for buffer in step.writes})
+            self.cached_by[buffer].update(parts)
+        self.cached_by.update({buffer: {*parts} for buffer in step.writes})
 
 
 def on_two_threads(program: Program) -> list[Turn]:
@@ -117,10 +123,29 @@ def on_two_threads(program: Program) -> list[Turn]:
     for index, needs in enumerate(cores.needs):
         for need in needs:
             followers[need].append(index)
+    rank = [0.0] * len(missing)
+    for index in reversed(range(len(missing))):
+        rank[index] = cycles(program.steps[index]) + max((rank[one] for one in followers[index]), default=0)
     ready = [index for index, count in enumerate(missing) if not count]
     while ready:
-        _, index, thread = min((cores.start(index, thread), index, thread) for index in ready for thread in (0, 1))
-        cores.place(index, thread)
+        starts = []
+        for index in ready:
+            for thread in 0, 1:
+                at, fetch = cores.inputs_at(index, thread)
+                starts.append((max(at, cores.free_at[thread]) + fetch, index, thread))
+        start, index, thread = min(starts)
+        if _SLACK:
+            start, index, thread = min(
+                (one for one in starts if one[0] <= start + _SLACK), key=lambda one: (-rank[one[1]], one[0])
+            )
+        step = program.steps[index]
+        end = start + cycles(step)
+        others_start = min((at for at, other, own in starts if own != thread and other != index), default=end)
+        shared_end = max(at for at, other, _ in starts if other == index) + cycles(step) / 2 + _SIGNAL
+        if shared_end + _LEAST_GAIN_OF_HALVES < end and shared_end <= others_start and (parts := halves(step)):
+            cores.place(index, dict(enumerate(parts)), shared_end)
+        else:
+            cores.place(index, {thread: step}, end)
         ready.remove(index)
         for follower in followers[index]:
             missing[follower] -= 1

@@ -139,7 +139,7 @@ class Translation:
             if isinstance(enlarged := self._unfinished.get(name), _Enlarged) and (large := self._map(other)):
                 small = enlarged.small
                 if large.tensor_shape == (1, len(small), 2 * small.width, 2 * small.height):
-                    return (self._ops.with_bilinear if enlarged.is_bilinear else self._ops.with_upsampled)(large, small)
+                    return (self._ops.add_bilinear if enlarged.is_bilinear else self._ops.with_upsampled)(large, small)
         x, y = map(self._map, node.input)
         return self._ops.added(x, y) if x and y and x.tensor_shape == y.tensor_shape else None
 
