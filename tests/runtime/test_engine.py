@@ -57,6 +57,7 @@ def test_the_result_is_the_same_when_either_thread_runs_as_far_ahead_as_it_may(e
 
     expected, found = engine(crops)[0], np.empty((17, 40, 24), np.float32)
     assert np.bincount(engine.pair_plan.calls[:, -2]).min() > 300
+    assert len(engine.pair_plan.calls) > len(engine.plan.calls) + 10  # some steps are in halves
     engine.memory(engine.pair_plan)[:] = np.nan
     monkeypatch.setattr(runtime, "run", lopsided)
     engine.run_plan(engine.pair_plan, crops[0], found)

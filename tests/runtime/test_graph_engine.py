@@ -11,6 +11,7 @@ from support import pose_card, relative_error
 
 from mmgp.errors import UserError
 from mmgp.runtime.choosing import WAYS
+from mmgp.runtime.engine import schedule
 from mmgp.runtime.engine.graph_engine import GraphEngine
 from mmgp.runtime.engine.integers import HAS_FAST_INTEGERS
 from mmgp.runtime.loading import model_for
@@ -19,6 +20,13 @@ from mmgp.runtime.sessions import on_onnxruntime
 pytestmark = pytest.mark.slow
 NEAREST = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
 BILINEAR = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _halves_of_even_the_smallest_step():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(schedule, "_LEAST_GAIN_OF_HALVES", -np.inf)
+        yield
 
 
 class Graph:

@@ -13,12 +13,12 @@ from mmgp.runtime.engine.dividing import halves
 from mmgp.runtime.engine.program import Program, Step
 from mmgp.runtime.simd import LANES
 
-# In cycles, as measured on a Zen 5. They only steer the schedule, so rough ones do on any CPU.
+# In cycles, as measured on AMD's Zen CPUs. They only steer the schedule, so rough ones do on any CPU.
 _CALL = 200
-_HELPERS_WAKING = 300_000
+_HELPERS_WAKING = 150_000
 _SIGNAL = 600
-_LEAST_GAIN_OF_HALVES = 4000
-_SLACK = 0
+_LEAST_GAIN_OF_HALVES = 2000
+_NEARLY_AS_SOON = 5000
 _VECTOR_FROM_THE_OTHER_CORE = 3
 _VECTOR = {
     "activate": 10, "add": 3, "add_bilinear": 14, "add_upsampled": 3, "depthwise_3x3": 8, "gate_rectified_lines": 2.5,
@@ -84,19 +84,20 @@ class _Simulation:
         self.turns: list[Turn] = []
         self.cached_by: dict[int, set[int]] = {}  # the threads that have each buffer's present content
 
-    def inputs_at(self, index: int, thread: int) -> tuple[float, float]:
-        """Returns when a step's inputs are ready, and the cycles that it takes to fetch them from the other core."""
-        step, needs = self.steps[index], self.needs[index]
-        ready = max((self.ends[need] + _SIGNAL * bool(self.progress[need][1 - thread]) for need in needs), default=0)
+    def start(self, index: int, thread: int) -> float:
+        """Returns the earliest time at which a step could start, after its inputs have been fetched."""
+        step, start = self.steps[index], self.free_at[thread]
+        for need in self.needs[index]:
+            start = max(start, self.ends[need] + _SIGNAL * bool(self.progress[need][1 - thread]))
         far = sum(
             self.sizes[buffer]
             for buffer in step.reads | step.writes
             if thread not in self.cached_by.get(buffer, (thread,))
         )
         touched = sum(map(len, step.tables)) * step.shape[1] * step.shape[2]
-        return ready, min(far, touched) / LANES * _VECTOR_FROM_THE_OTHER_CORE
+        return start + min(far, touched) / LANES * _VECTOR_FROM_THE_OTHER_CORE
 
-    def place(self, index: int, parts: dict[int, Step], end: float) -> None:
+    def _place(self, index: int, parts: dict[int, Step], end: float) -> None:
         """`parts` has the whole step for one thread, or a half for each."""
         step, progress = self.steps[index], [0, 0]
         # New buffers reuse the memory of thread 0, which may have needed that until its latest turn.
@@ -111,42 +112,37 @@ class _Simulation:
             self.cached_by[buffer].update(parts)
         self.cached_by.update({buffer: {*parts} for buffer in step.writes})
 
+    def place_one_of(self, ready: list[int], cycles_to_the_end: list[float]) -> int:
+        """Of the steps that can start soonest, it takes the one with the longest chain of work after it."""
+        starts = {(index, thread): self.start(index, thread) for index in ready for thread in (0, 1)}
+        latest_start = min(starts.values()) + _NEARLY_AS_SOON
+        soonest = (choice for choice, start in starts.items() if start <= latest_start)
+        index, thread = min(soonest, key=lambda choice: (-cycles_to_the_end[choice[0]], starts[choice]))
+        step = self.steps[index]
+        end = starts[index, thread] + cycles(step)
+        end_in_halves = max(starts[index, 0], starts[index, 1]) + cycles(step) / 2 + _SIGNAL
+        other_is_idle = all(starts[other, 1 - thread] >= end_in_halves for other in ready if other != index)
+        if other_is_idle and end_in_halves + _LEAST_GAIN_OF_HALVES < end and (parts := halves(step)):
+            self._place(index, dict(enumerate(parts)), end_in_halves)
+        else:
+            self._place(index, {thread: step}, end)
+        return index
+
 
 def on_two_threads(program: Program) -> list[Turn]:
-    """Builds the schedule by always taking the step that can start soonest.
-
-    The turns are also valid if one thread does them all in order.
-    """
+    """Builds the schedule by list scheduling. The turns are also valid if one thread does them all in order."""
     cores = _Simulation(program)
     missing = [len(needs) for needs in cores.needs]
     followers = defaultdict(list)
     for index, needs in enumerate(cores.needs):
         for need in needs:
             followers[need].append(index)
-    rank = [0.0] * len(missing)
-    for index in reversed(range(len(missing))):
-        rank[index] = cycles(program.steps[index]) + max((rank[one] for one in followers[index]), default=0)
+    cycles_to_the_end = list(map(cycles, program.steps))
+    for index in reversed(range(len(program.steps))):
+        cycles_to_the_end[index] += max((cycles_to_the_end[one] for one in followers[index]), default=0)
     ready = [index for index, count in enumerate(missing) if not count]
     while ready:
-        starts = []
-        for index in ready:
-            for thread in 0, 1:
-                at, fetch = cores.inputs_at(index, thread)
-                starts.append((max(at, cores.free_at[thread]) + fetch, index, thread))
-        start, index, thread = min(starts)
-        if _SLACK:
-            start, index, thread = min(
-                (one for one in starts if one[0] <= start + _SLACK), key=lambda one: (-rank[one[1]], one[0])
-            )
-        step = program.steps[index]
-        end = start + cycles(step)
-        others_start = min((at for at, other, own in starts if own != thread and other != index), default=end)
-        shared_end = max(at for at, other, _ in starts if other == index) + cycles(step) / 2 + _SIGNAL
-        if shared_end + _LEAST_GAIN_OF_HALVES < end and shared_end <= others_start and (parts := halves(step)):
-            cores.place(index, dict(enumerate(parts)), shared_end)
-        else:
-            cores.place(index, {thread: step}, end)
-        ready.remove(index)
+        ready.remove(index := cores.place_one_of(ready, cycles_to_the_end))
         for follower in followers[index]:
             missing[follower] -= 1
             if not missing[follower]:
