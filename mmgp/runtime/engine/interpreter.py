@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from mmgp.runtime.engine.abi import OPTIONS, Call, Pointer, Settings
+from mmgp.runtime.engine.abi import OPTIONS, Call, Pointer, Settings, inlined
 from mmgp.runtime.jit import cached_c_function, compiled_and_cached
 from mmgp.runtime.simd import FEATURES, call_llvm, pointer, primitive
 
@@ -82,31 +82,40 @@ def _set_float_mode(builder: Any, mode: Any) -> Any:
     return builder.zext(earlier, mode.type)
 
 
+@inlined
+def _reaches(counter: Pointer, turns: int, patience: int) -> bool:
+    """Waits for a thread's progress, but looks only `patience` more times."""
+    looks = 0
+    while looks <= patience and _progress_of(counter) < turns:
+        looks += 1
+    return looks <= patience
+
+
 def _run(
     calls: np.ndarray, tables: np.ndarray, weights: np.ndarray, memory: np.ndarray, scratch_size: int,
     progress: np.ndarray, thread: int, patience: int,
-) -> None:  # fmt: skip
-    """Do those of the thread's turns that are still open; with EITHER_THREAD, all that are.
+) -> bool:  # fmt: skip
+    """Does those of the thread's turns that are still open; with EITHER_THREAD, all that are.
 
     Each row of `calls` has the kernel's address, four offsets, three sizes, the Settings, and the turn's `thread` and
-    `after`. A thread that has looked `patience` times in vain for the other's progress returns early.
+    `after`. A thread whose patience ends returns early. Thread 0 returns True if both threads have done all turns.
     """
     scratch = pointer(memory, max(thread, 0) * scratch_size)
-    callers_mode = _set_float_mode(_DENORMALS_AS_ZERO)
+    callers_mode, helpers_turns, is_done = _set_float_mode(_DENORMALS_AS_ZERO), 0, True
     for turn in range(len(calls)):
         row = pointer(calls, turn * calls.shape[1])
         owner, after = row[19], row[20]
+        helpers_turns = turn + 1 if owner else helpers_turns
         own, others = pointer(progress, owner * progress.shape[1]), pointer(progress, (1 - owner) * progress.shape[1])
         if (thread != owner and thread != EITHER_THREAD) or turn < own[0]:
             continue
-        looks = 0
-        while after and looks <= patience and _progress_of(others) < after:
-            looks += 1
-        if looks > patience:
+        if after and not _reaches(others, after, patience):
+            is_done = False
             break
         _call_entry(row[0], memory, scratch, weights, tables, row)
         _announce(own, turn + 1)
     _set_float_mode(callers_mode)
+    return is_done and thread == 0 and _reaches(pointer(progress, progress.shape[1]), helpers_turns, patience)
 
 
 def new_progress() -> np.ndarray:

@@ -94,14 +94,15 @@ class Engine:
             planes = memory[plan.input_at :][: len(source) * source.pitch].reshape(len(source), -1)
             planes[:, : sample[0].size].reshape(-1, source.height, source.width)[:] = sample.swapaxes(1, 2)
         work = partial(run, plan.calls, plan.tables, plan.weights, memory, plan.scratch_size, new_progress())
-        if plan is not self.plan and self._pool:
-            helper = self._pool.submit(work, 1, self._patience)
-            try:
-                work(0, self._patience)
-            finally:  # the helper must be out of this memory before anything else happens to it
-                if not helper.cancel():
-                    helper.result()
-        work(EITHER_THREAD, 0)  # after a pair, only what they left when one of them was held up
+        helper = self._pool.submit(work, 1, self._patience) if plan is not self.plan and self._pool else None
+        is_done = False
+        try:
+            is_done = work(0, self._patience)
+        finally:  # the helper must be out of this memory before anything else happens to it
+            if helper and not is_done and not helper.cancel():
+                helper.result()
+        if not is_done:
+            work(EITHER_THREAD, 0)  # what the pair has left, because one of them was held up
         for result, start, maps in zip(results, plan.outputs_at, self.recording.results, strict=True):
             give_maps(result, memory, start, maps.pitch)
 
