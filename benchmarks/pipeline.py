@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -16,7 +17,9 @@ import onnxruntime
 import rtmlib
 
 from mmgp import PoseEstimator
+from mmgp.predict.sources.frames import clip_frames
 from mmgp.runtime.loading import model_for
+from mmgp.runtime.runtimes import _PerProcess
 
 EVERY, ROUNDS = 5, 3
 
@@ -52,6 +55,26 @@ def our_run(video, model, detector, threads):
     return lambda: [len(result.people) for result in estimator(video)]
 
 
+def milliseconds_around_the_networks(video, model, detector):
+    """For each pose that is reported, on one thread. The frames are decoded beforehand."""
+    estimator = PoseEstimator(model, detector=detector, detect_every=EVERY, threads=1)
+    frames, real_call, in_networks = list(clip_frames(Path(video))), _PerProcess.__call__, []
+
+    def timed_call(runtime, batch):
+        start, output = time.perf_counter(), real_call(runtime, batch)
+        in_networks.append(time.perf_counter() - start)
+        return output
+
+    with patch.object(_PerProcess, "__call__", timed_call):
+        for _ in range(1 + ROUNDS):
+            in_networks.clear()
+            start, poses = (
+                time.perf_counter(),
+                sum(len(people) for _, people in estimator.people_in_video(frames, False)),
+            )
+            yield 1000 * np.array([time.perf_counter() - start - sum(in_networks), sum(in_networks)]) / poses
+
+
 def main(video, model, detector):
     for threads in 2, 1:
         runs = {"mmgp": our_run(video, model, detector, threads), "rtmlib": rtmlib_run(video, model, detector, threads)}
@@ -65,6 +88,9 @@ def main(video, model, detector):
                     f"{len(counts) / seconds[name][-1]:.0f} frames a second"
                 )
         print(f"mmgp's time over rtmlib's: {np.median(np.divide(seconds['mmgp'], seconds['rtmlib'])):.2f}", flush=True)
+    cv2.setNumThreads(1)
+    for around, inside in list(milliseconds_around_the_networks(video, model, detector))[1:]:
+        print(f"For each pose: {inside:.1f} ms in the networks, and {around:.2f} ms around them")
 
 
 if __name__ == "__main__":

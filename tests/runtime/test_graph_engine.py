@@ -76,6 +76,15 @@ def checked_engine(model, shape):
     return engine._names
 
 
+def test_the_sigmoid_over_its_whole_range():
+    graph, values = Graph(), np.append(np.linspace(-40, 40, 9996), [-np.inf, np.inf, -1e30, np.nan]).astype(np.float32)
+    found = GraphEngine(graph.model(graph("Sigmoid", "x")), (1, 100, 100), None, 1, False)(
+        values.reshape(1, 1, 100, 100)
+    )
+    np.testing.assert_allclose(found.ravel(), (1 + np.tanh(values.astype(float) / 2)) / 2, atol=4e-7, rtol=0)
+    assert 0 <= np.nanmin(found) < np.nanmax(found) <= 1
+
+
 sides = st.integers(1, 37)
 
 

@@ -74,7 +74,7 @@ class Program:
     def __init__(self) -> None:
         self.sizes: list[int] = []  # of each buffer
         self.steps: list[Step] = []
-        self.weights: list[Floats] = []
+        self.weights: list[Floats] = [np.zeros(0, np.float32)]  # never empty, so that it can be joined
         self.weight_size = 0
         self.scratch = 0
 

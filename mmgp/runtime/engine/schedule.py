@@ -21,9 +21,9 @@ _LEAST_GAIN_OF_HALVES = 2000
 _NEARLY_AS_SOON = 5000
 _VECTOR_FROM_THE_OTHER_CORE = 3
 _VECTOR = {
-    "activate": 10, "add": 3, "add_bilinear": 14, "add_upsampled": 3, "depthwise_3x3": 8, "gate_rectified_lines": 2.5,
+    "activate": 6, "add": 3, "add_bilinear": 14, "add_upsampled": 3, "depthwise_3x3": 8, "gate_rectified_lines": 2.5,
     "gate_three_ways": 3.5, "halving_depthwise": 12, "max_pool": 30, "over_channels": 2.5, "over_lines": 4,
-    "over_rectified_lines": 3.5, "patches": 30, "pool_all": 4, "pool_windows": 6, "scale": 1.7, "sigmoid_of_sum": 5,
+    "over_rectified_lines": 3.5, "patches": 30, "pool_all": 4, "pool_windows": 6, "scale": 1.7, "sigmoid_of_sum": 4,
     "spread": 12, "to_pairs": 5,
 }  # fmt: skip
 
