@@ -1,6 +1,6 @@
 """Smooths the keypoints of a video file without lag, by also looking at the frames that follow."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -11,6 +11,8 @@ from mmgp.arrays import median
 from mmgp.errors import UserError
 from mmgp.predict.results import Person
 from mmgp.predict.sources.frames import Frame
+
+Poses = dict[int | None, np.ndarray]  # the keypoints of each track in one frame
 
 _REACH_S, _MOST_FRAMES = 0.6, 30  # how far the smoother looks to each side
 _MOST_WAITING_BYTES = 400_000_000
@@ -53,23 +55,32 @@ def smoothed_at(times: np.ndarray, points: np.ndarray, index: int) -> np.ndarray
     return (points[index] - noise).astype(np.float32)
 
 
+def _smoothed_people(people: list[Person], history: list[tuple[float, Poses]]) -> list[Person]:
+    """People who were seen in the same frames are smoothed in one call, which is much faster for a crowd."""
+    groups, smoothed = defaultdict[tuple[int, ...], list[Person]](list), {}
+    for person in people:
+        groups[tuple(place for place, (_, poses) in enumerate(history) if person.track_id in poses)].append(person)
+    for places, group in groups.items():
+        times, seen = zip(*(history[place] for place in places), strict=True)
+        index = next(place for place, poses in enumerate(seen) if poses[group[0].track_id] is group[0].keypoints)
+        points = np.concatenate([poses[person.track_id] for poses in seen for person in group])
+        found = smoothed_at(np.array(times), points.reshape(len(times), -1, 2), index).reshape(len(group), -1, 2)
+        smoothed.update(zip((person.track_id for person in group), found, strict=True))
+    return [replace(person, keypoints=smoothed[person.track_id]) for person in people]
+
+
 def without_lag(results: Iterable[tuple[Frame, list[Person]]]) -> Iterator[tuple[Frame, list[Person]]]:
     """Yields each frame with the smoothed poses of its tracks, once the following frames have been seen."""
     waiting = deque[tuple[Frame, list[Person]]]()
-    history = deque[tuple[float, dict[int | None, np.ndarray]]]()  # of the frames before, and of those that wait
+    history = deque[tuple[float, Poses]]()  # of the frames before, and of those that wait
 
     def oldest() -> tuple[Frame, list[Person]]:
         frame, people = waiting.popleft()
         now = frame.time or 0
         while now - history[0][0] > _REACH_S or len(history) - len(waiting) > _MOST_FRAMES + 1:
             history.popleft()
-        smoothed, in_reach = [], [(time, poses) for time, poses in history if time - now <= _REACH_S]
-        for person in people:
-            own = [(time, poses[person.track_id]) for time, poses in in_reach if person.track_id in poses]
-            times, points = zip(*own, strict=True)
-            index = next(place for place, pose in enumerate(points) if pose is person.keypoints)
-            smoothed.append(replace(person, keypoints=smoothed_at(np.array(times), np.array(points), index)))
-        return frame, smoothed
+        in_reach = [(time, poses) for time, poses in history if time - now <= _REACH_S]
+        return frame, _smoothed_people(people, in_reach)
 
     failure = None
     try:
