@@ -187,6 +187,7 @@ def test_real_models_on_a_real_photo(real_data):
         graph, pixels = (real_data / "models" / name).read_bytes(), cv2.resize(photo, card.input_size)[None]
         floats = ((pixels - np.float32(card.mean)) / np.float32(card.std)).transpose(0, 3, 1, 2).copy()
         run, plain = WAYS["engine in 16 bits"](graph, card, 1), on_onnxruntime(graph, 1)
-        assert 0 < relative_error(run(pixels)[:, :3], plain(floats)[:, :3]) < 3e-3  # the first heatmaps, or best boxes
+        compared = slice(None if card.task == "pose" else 3)  # all heatmaps, or the best boxes
+        assert 0 < relative_error(run(pixels)[:, compared], plain(floats)[:, compared]) < 2e-3
         np.testing.assert_array_equal(run(pixels), run(floats))
     np.testing.assert_array_equal(run(pixels[:, :256]), plain(floats[:, :, :256]))

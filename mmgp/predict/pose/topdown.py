@@ -96,7 +96,8 @@ class TopDownModel:
         """
         card, boxes = self.card, boxes.astype(np.float32)
         centres, sizes = crop_regions(boxes[:, :4], card.input_size, card.box_padding)
-        poses, visible = {}, [row for row, is_in in enumerate(is_in_picture(boxes, image)) if is_in]
+        poses: dict[int, tuple[Floats, Floats]] = {}
+        visible = [row for row, is_in in enumerate(is_in_picture(boxes, image)) if is_in]
         for start in range(0, len(visible), _BATCH):
             rows = visible[start : start + _BATCH]
             crops = [crop(image, centres[row], sizes[row], card.input_size, card.udp_crop) for row in rows]

@@ -57,7 +57,8 @@ def smoothed_at(times: np.ndarray, points: np.ndarray, index: int) -> np.ndarray
 
 def _smoothed_people(people: list[Person], history: list[tuple[float, Poses]]) -> list[Person]:
     """People who were seen in the same frames are smoothed in one call, which is much faster for a crowd."""
-    groups, smoothed = defaultdict[tuple[int, ...], list[Person]](list), {}
+    groups: dict[tuple[int, ...], list[Person]] = defaultdict(list)
+    smoothed: Poses = {}
     for person in people:
         groups[tuple(place for place, (_, poses) in enumerate(history) if person.track_id in poses)].append(person)
     for places, group in groups.items():

@@ -108,7 +108,7 @@ class Engine:
 
     def _output(self, plan: Plan, sample: np.ndarray) -> Floats:
         results = [np.empty(planes.tensor_shape, np.float32) for planes in self.recording.results]
-        self.run_plan(plan, sample, *results)
+        self.run_plan(plan, sample, *(result[0] for result in results))
         return self.finished(results)
 
     def _run_alone(self, sample: np.ndarray) -> Floats:

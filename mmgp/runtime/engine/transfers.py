@@ -21,13 +21,13 @@ def _take_pixels(crop: np.ndarray, levels: np.ndarray, memory: np.ndarray, start
 
 
 def _give_maps(maps: np.ndarray, memory: np.ndarray, start: int, pitch: int) -> None:
-    """Fills contiguous `maps` of the shape (C, H, W), or of a batch of one."""
-    channels, height, width = maps.shape[-3:]
+    """Fills `maps` of the shape (C, H, W)."""
+    channels, height, width = maps.shape
     for channel in range(channels):
         for y in range(height):
-            line, out = pointer(memory, start + channel * pitch + y), pointer(maps, (channel * height + y) * width)
+            line = pointer(memory, start + channel * pitch + y)
             for x in range(width):
-                out[x] = line[x * height]
+                maps[channel, y, x] = line[x * height]
 
 
 take_pixels = compiled_and_cached(_take_pixels, nogil=True)
