@@ -100,6 +100,8 @@ def test_pairing_follows_the_load_of_the_machine():
     assert share_in_pair(3, 200) < 0.07
     share_in_pair(0.6, 64)
     assert share_in_pair(0.6, 200) > 0.9
+    assert share_in_pair(3, 6) < 1
+    assert share_in_pair(0.6, 30) > 0.8  # a short load is soon forgotten
 
 
 def integer_product(weights, biases, values):
