@@ -14,7 +14,8 @@ from filelock import FileLock
 from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
-os.environ["PYTHONPATH"] = str(Path(__file__).with_name("child_processes"))
+_CHILD_PATH = str(Path(__file__).with_name("child_processes")), os.environ.get("PYTHONPATH")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, _CHILD_PATH))
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each child process would compile all our modules again
 settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=50)
 settings.load_profile("quick")

@@ -6,7 +6,7 @@ import os
 
 # Garbage collections during PyTorch's import and at the exit take a third of such a process's time.
 gc.set_threshold(2_000_000)
-gc.set_threshold = lambda *_: None
+gc.set_threshold = lambda *_: None  # or `mmgp` would set its own, lower threshold
 atexit.register(gc.freeze)
 
 if os.environ.get("MMGP_TEST_SHALLOW"):  # see the fixture `shallow`
