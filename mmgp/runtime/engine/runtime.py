@@ -21,7 +21,7 @@ from mmgp.runtime.engine.interpreter import EITHER_THREAD, new_progress, run
 from mmgp.runtime.engine.pairing import Pairing
 from mmgp.runtime.engine.plan import Plan, aligned_zeros, planned
 from mmgp.runtime.engine.program import Planes, Program
-from mmgp.runtime.engine.transfers import give_maps, take_pixels
+from mmgp.runtime.engine.transfers import give_maps, take_floats, take_pixels
 from mmgp.runtime.pose_network import PoseNetwork
 from mmgp.threads import Workers, is_sharing_cores
 
@@ -87,12 +87,11 @@ class Engine:
         return planned(program, schedule.on_two_threads(program), source, results)
 
     def run_plan(self, plan: Plan, sample: np.ndarray, *results: Floats) -> None:
-        memory, source = self.memory(plan), self.recording.source
+        memory, pitch = self.memory(plan), self.recording.source.pitch
         if sample.dtype == np.uint8:
-            take_pixels(np.ascontiguousarray(sample), self._levels, memory, plan.input_at, source.pitch)
+            take_pixels(np.ascontiguousarray(sample), self._levels, memory, plan.input_at, pitch)
         else:
-            planes = memory[plan.input_at :][: len(source) * source.pitch].reshape(len(source), -1)
-            planes[:, : sample[0].size].reshape(-1, source.height, source.width)[:] = sample.swapaxes(1, 2)
+            take_floats(sample, memory, plan.input_at, pitch)
         work = partial(run, plan.calls, plan.tables, plan.weights, memory, plan.scratch_size, new_progress())
         helper = self._pool.submit(work, 1, self._patience) if plan is not self.plan and self._pool else None
         is_done = False

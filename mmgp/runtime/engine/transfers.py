@@ -5,6 +5,7 @@ The planes of such a map lie one after the other, from `start` on, and `pitch` v
 
 import numpy as np
 
+from mmgp.arrays import Floats
 from mmgp.runtime.jit import compiled_and_cached
 from mmgp.runtime.simd import pointer
 
@@ -18,6 +19,13 @@ def _take_pixels(crop: np.ndarray, levels: np.ndarray, memory: np.ndarray, start
         for y in range(height):
             at = 3 * y * width
             out[y], out[pitch + y], out[2 * pitch + y] = red[column[at]], green[column[at + 1]], blue[column[at + 2]]
+
+
+def take_floats(sample: Floats, memory: Floats, start: int, pitch: int) -> None:
+    """Copies a (C, H, W) sample that is normalised already."""
+    channels, height, width = sample.shape
+    planes = memory[start : start + channels * pitch].reshape(channels, pitch)
+    planes[:, : height * width].reshape(channels, width, height)[:] = sample.swapaxes(1, 2)
 
 
 def _give_maps(maps: np.ndarray, memory: np.ndarray, start: int, pitch: int) -> None:
