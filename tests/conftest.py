@@ -6,7 +6,6 @@ import zlib
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
@@ -23,14 +22,22 @@ settings.load_profile("quick")
 
 def pytest_collection_modifyitems(items):
     gc.freeze()  # or each collection would go through all that was imported
-    gc.set_threshold(50_000)
+    # The tutorials take longest, and would keep one worker busy after the other has finished.
+    items.sort(key=lambda item: item.path.name != "test_manual.py")
     for item in items:
         if {"pose_checkpoint", "gesture_checkpoint"} & set(item.fixturenames):
             item.add_marker("slow")
 
 
+def pytest_runtest_logfinish():
+    """Frees what the test has left, and leaves all else out of later collections, which keeps them short."""
+    gc.collect()
+    gc.freeze()
+
+
 def pytest_sessionfinish():
-    gc.unfreeze()  # or Triton reports its frozen objects as leaks
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        gc.unfreeze()  # or Triton reports its frozen objects as leaks
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -40,12 +47,10 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def _quick_mmengine():
-    """Skips two steps of MMEngine that take most of a tiny run's time. Tests that start a process still have them."""
+    """Skips a step of MMEngine that takes most of a tiny run's time. Tests that start a process still have it."""
     from mmengine.config import config
-    from mmengine.dataset import base_dataset
 
     config.FormatCode = lambda text, **_: (text, False)  # it lays the config out again for every checkpoint
-    base_dataset.gc = SimpleNamespace(collect=lambda: None)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,6 +65,7 @@ def _make_shallow(monkeypatch):
     from mmgp.models.architecture import MODULES_PER_STAGE
 
     monkeypatch.setitem(MODULES_PER_STAGE, 18, (1, 1, 1))
+    monkeypatch.setitem(MODULES_PER_STAGE, 30, (1, 2, 1))
     for module in "pose.backbone", "pose.from_lite.channels", "runtime.pose_network":
         monkeypatch.setattr(f"mmgp.{module}.BLOCKS_PER_MODULE", 1)
     monkeypatch.setenv("MMGP_TEST_SHALLOW", "1")
@@ -67,11 +73,17 @@ def _make_shallow(monkeypatch):
 
 @pytest.fixture
 def shallow(monkeypatch):
-    """Gives ACW-HRNet-18 one block in each stage, in child processes too.
+    """Gives ACW-HRNet-18 one block in each stage, and ACW-HRNet-30 one more. Child processes get the same.
 
     It still has every kind of layer, and every runtime follows. The tutorial's test trains the whole network.
     """
     _make_shallow(monkeypatch)
+
+
+@pytest.fixture
+def no_charts(monkeypatch):
+    """Saves each chart as an empty file. This is for tests that train often, and never look at a chart."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, **__: Path(path).touch())
 
 
 @pytest.fixture(autouse=True)

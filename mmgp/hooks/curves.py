@@ -1,5 +1,6 @@
 """Records each epoch's loss and scores, in history.json and curves.png."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from mmgp.files.writing import replacing, write_json
 from mmgp.hooks.score_names import MAIN_SCORES, overall_name
 
 _SCORES = (*MAIN_SCORES, "AP .5", "mean1")
+_SECONDS_BETWEEN_DRAWINGS = 30  # a drawing takes half a second, which can be longer than an epoch on a small dataset
 
 
 def draw_curves(rows: list[dict[str, float]], path: Path) -> None:
@@ -51,6 +53,7 @@ class CurvesHook(Hook):
     def before_train(self, runner: Runner) -> None:
         earlier = read_history(Path(runner.work_dir)) if runner.epoch else []
         self.rows = {int(row["epoch"]): row for row in earlier if row["epoch"] <= runner.epoch}
+        self.last_drawing = time.monotonic()
 
     @master_only
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
@@ -58,21 +61,27 @@ class CurvesHook(Hook):
         if batch_idx + 1 == steps:  # and so before the epoch's checkpoint, from which a killed run goes on
             scalars = runner.message_hub.log_scalars
             means = {name: scalars[name].mean(steps) for name in ("train/loss", "train/top1_acc") if name in scalars}
-            self._record(runner, runner.epoch + 1, means, draw=False)
+            self._record(runner, runner.epoch + 1, means)
 
     @master_only
     def after_val_epoch(self, runner: Runner, metrics: dict | None = None) -> None:
         scores = {f"val/{name}": value for name, value in (metrics or {}).items() if np.isscalar(value)}
-        self._record(runner, runner.epoch, scores, draw=True)
+        self._record(runner, runner.epoch, scores)
+        if self.rows is not None and time.monotonic() - self.last_drawing > _SECONDS_BETWEEN_DRAWINGS:
+            self._draw(runner)
 
     @master_only
     def after_train(self, runner: Runner) -> None:
-        self._record(runner, runner.epoch, {}, draw=True)
+        self._record(runner, runner.epoch, {})
+        self._draw(runner)
 
-    def _record(self, runner: Runner, epoch: int, values: dict[str, Any], draw: bool) -> None:
+    def _record(self, runner: Runner, epoch: int, values: dict[str, Any]) -> None:
         if self.rows is None:  # validation without training
             return
         self.rows.setdefault(epoch, {"epoch": epoch}).update({name: float(value) for name, value in values.items()})
         write_json(Path(runner.work_dir, "history.json"), list(self.rows.values()))
-        if draw:
-            draw_curves(list(self.rows.values()), Path(runner.work_dir, "curves.png"))
+
+    def _draw(self, runner: Runner) -> None:
+        folder = Path(runner.work_dir)
+        draw_curves(read_history(folder), folder / "curves.png")
+        self.last_drawing = time.monotonic()

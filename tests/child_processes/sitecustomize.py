@@ -12,4 +12,5 @@ atexit.register(gc.freeze)
 if os.environ.get("MMGP_TEST_SHALLOW"):  # see the fixture `shallow`
     from mmgp.models import architecture
 
-    architecture.MODULES_PER_STAGE[18], architecture.BLOCKS_PER_MODULE = (1, 1, 1), 1
+    architecture.MODULES_PER_STAGE.update({18: (1, 1, 1), 30: (1, 2, 1)})
+    architecture.BLOCKS_PER_MODULE = 1

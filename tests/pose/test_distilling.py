@@ -135,7 +135,7 @@ def test_acw_hrnet_starts_as_the_lite_hrnet():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("shallow")
+@pytest.mark.usefixtures("shallow", "no_charts")
 def test_a_student_resumes_exactly_and_its_checkpoint_holds_only_itself(figures, capsys):
     write_model_file("teacher.mmgp", random_model(pose_card((32, 64))))
     shutil.copytree(figures / "val2017", "photos")

@@ -199,7 +199,7 @@ def test_the_codes_digest_follows_a_block_and_its_imports_but_not_its_comments(o
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("shallow")
+@pytest.mark.usefixtures("shallow", "no_charts")
 def test_runs_of_an_edited_block_are_not_pooled(own_block, figures, capsys, monkeypatch):
     monkeypatch.setattr("mmgp.hooks.weights.weightless_graph", lambda *_: b"")  # which takes most of such a run's time
 

@@ -27,6 +27,7 @@ def built(cfg):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("config", "size"), [*zip(STOCK_CONFIGS, [(192, 256), (64, 64)], strict=True)])
+@pytest.mark.usefixtures("no_charts")
 def test_all_but_the_last_layer_start_from_the_published_weights(config, size, monkeypatch, capsys):
     import mmpose
 

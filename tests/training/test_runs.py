@@ -56,7 +56,16 @@ def test_a_run_leaves_curves_and_tensorboard_events(pose_checkpoint):
     assert list(pose_checkpoint.parent.rglob("events.out.tfevents.*"))
 
 
-@pytest.mark.usefixtures("shallow")
+@pytest.mark.parametrize(("seconds", "drawn_epochs"), [(0, [1, 2, 2]), (3600, [2])])
+def test_curves_are_drawn_during_a_run_only_if_it_is_long(figures, monkeypatch, seconds, drawn_epochs):
+    drawn = []
+    monkeypatch.setattr("mmgp.hooks.curves._SECONDS_BETWEEN_DRAWINGS", seconds)
+    monkeypatch.setattr("mmgp.hooks.curves.draw_curves", lambda rows, _: drawn.append(rows[-1]["epoch"]))
+    assert run("train", POSE, "--epochs", 2, *tiny_pose(figures, "run", "train_cfg.val_interval=1")) == 0
+    assert drawn == drawn_epochs
+
+
+@pytest.mark.usefixtures("shallow", "no_charts")
 @pytest.mark.parametrize("config", [f"{POSE}_udp", GESTURE])
 def test_a_resumed_run_ends_with_the_same_weights(config, figures, clips, capsys):
     def options(folder, *more):
@@ -105,6 +114,7 @@ def test_init_with_a_graph_suggests_a_teacher_only_where_one_is_taken(config, fi
     assert ("the checkpoint (.pth)" in message, "--teacher" in message) == (True, config == POSE)
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_stored_config_is_never_run(train, gesture_checkpoint):
     checkpoint = load_from_local(gesture_checkpoint.with_name("epoch_2.pth"))
     checkpoint["meta"]["config"] = checkpoint["meta"]["cfg"] = "open('ran', 'w').close()"
@@ -120,6 +130,7 @@ def test_a_loss_that_is_not_finite_stops_the_run(train, capsys, monkeypatch):
     assert [path.name for path in Path("run").glob("*.pth")] == ["epoch_1.pth"]
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_full_disk_keeps_the_last_checkpoint(train, capsys, monkeypatch):
     real = Path.write_bytes
 
@@ -138,6 +149,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(train, capsys, monkeypatch):
     assert [path.name for path in Path("run").glob("epoch*")] == ["epoch_3.pth"]
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_kill_during_a_save(train):
     kill_in_save = (
         "import os, sys, mmgp.cli; sync = os.fsync\n"
@@ -154,7 +166,7 @@ def test_a_kill_during_a_save(train):
     assert not list(Path("run").glob(".*.partial"))
 
 
-@pytest.mark.usefixtures("shallow")
+@pytest.mark.usefixtures("shallow", "no_charts")
 @pytest.mark.parametrize("config", [POSE, GESTURE])
 def test_mixed_precision_starts_from_the_same_loss(config, figures, clips):
     for folder, flags in ("plain", []), ("mixed", ["--amp"]):
@@ -166,6 +178,7 @@ def test_mixed_precision_starts_from_the_same_loss(config, figures, clips):
     assert mixed == pytest.approx(plain, rel=0.1)
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_denormals_are_flushed_only_while_training(train, monkeypatch):
     def denormal():
         return (torch.tensor(1e-30) * 1e-10).item()
@@ -184,10 +197,12 @@ def logged_rates(folder):
 @pytest.mark.parametrize(
     "change", ["optim_wrapper.optimizer.lr=0.0005", "train_dataloader.batch_size=8", "resume=False"]
 )
+@pytest.mark.usefixtures("no_charts")
 def test_a_changed_run_goes_on_as_one_that_had_been_so_from_the_start(clips, change):
-    assert run("train", GESTURE, "--epochs", 2, *small_gesture(clips, "run")) == 0
-    assert run("train", GESTURE, "--epochs", 5, "--resume", *small_gesture(clips, "run", change)) == 0
-    assert run("train", GESTURE, "--epochs", 5, *small_gesture(clips, "fresh", change)) == 0
+    quick = "clip_shape=8,16,16", "optim_wrapper.optimizer.type=AdamW"
+    assert run("train", GESTURE, "--epochs", 2, *small_gesture(clips, "run", *quick)) == 0
+    assert run("train", GESTURE, "--epochs", 5, "--resume", *small_gesture(clips, "run", *quick, change)) == 0
+    assert run("train", GESTURE, "--epochs", 5, *small_gesture(clips, "fresh", *quick, change)) == 0
     resumed, fresh = logged_rates("run"), logged_rates("fresh")
     assert [resumed[epoch] for epoch in (3, 4, 5)] == pytest.approx([fresh[epoch] for epoch in (3, 4, 5)])
 
@@ -204,6 +219,7 @@ def test_a_run_keeps_its_length_and_makes_up_for_a_killed_validation(train, clip
     assert capsys.readouterr().out.splitlines()[-1].endswith("best_acc_top1_epoch_3.pth")
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_split_stays_when_clips_are_added_and_also_in_an_export():
     def scored():
         return {line.partition(";")[0] for line in Path("run/val_predictions.csv").read_text().splitlines()}
@@ -222,7 +238,7 @@ def test_the_split_stays_when_clips_are_added_and_also_in_an_export():
 
 def test_a_small_dataset_gets_enough_steps_and_a_short_report(capsys):
     save_classes("data", each=2)
-    quick = "clip_shape=8,16,16", "optim_wrapper.optimizer.type=AdamW", *NO_WORKERS
+    quick = "clip_shape=8,16,16", "optim_wrapper.optimizer.type=AdamW", "train_dataloader.batch_size=2", *NO_WORKERS
     assert run("train", GESTURE, "--epochs", 2, "--data-root", "data", "--cfg-options", *quick) == 0
     output = capsys.readouterr().out
     assert all(part in output for part in ("Layout: class-folders", "2 of 4 files are held out", "112 steps in all"))

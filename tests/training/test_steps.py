@@ -154,6 +154,7 @@ def test_merged_groups_give_each_weight_its_stock_settings():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_charts")
 def test_a_run_with_a_group_for_each_weight_resumes_with_merged_groups(clips, capsys):
     rules = "optim_wrapper.paramwise_cfg.norm_decay_mult=0", "optim_wrapper.paramwise_cfg.bias_lr_mult=2"
     train, older = (
