@@ -1,3 +1,4 @@
+import atexit
 import gc
 import os
 import socket
@@ -22,11 +23,12 @@ settings.load_profile("quick")
 
 def pytest_collection_modifyitems(items):
     gc.freeze()  # or each collection would go through all that was imported
-    # The tutorials take longest, and would keep one worker busy after the other has finished.
-    items.sort(key=lambda item: item.path.name != "test_manual.py")
     for item in items:
         if {"pose_checkpoint", "gesture_checkpoint"} & set(item.fixturenames):
             item.add_marker("slow")
+    # One worker starts with the tutorials, which take longest and compile the kernels. The other starts in the middle
+    # of the list, where the tests need no kernels, and so the two do not compile the same code.
+    items.sort(key=lambda item: (not item.get_closest_marker("slow"), item.path.name != "test_manual.py"))
 
 
 def pytest_runtest_logfinish():
@@ -36,8 +38,9 @@ def pytest_runtest_logfinish():
 
 
 def pytest_sessionfinish():
-    if "PYTEST_XDIST_WORKER" not in os.environ:
-        gc.unfreeze()  # or Triton reports its frozen objects as leaks
+    # Triton would report its frozen objects as leaks.
+    atexit.unregister(gc.freeze)
+    atexit.register(gc.unfreeze)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,6 +1,7 @@
 """Two processes on loopback."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from support import GESTURE, POSE, ROOT, read_json, run, small_gesture, small_pose, tiny_pose
+from support import GESTURE, POSE, ROOT, read_json, run, small_gesture, small_pose
 
 from mmgp.upstream import distributed
 
@@ -34,7 +35,7 @@ def free_port():
 
 
 def script(name, *arguments, cwd=None, **variables):
-    path = f".{os.pathsep}{os.environ['PYTHONPATH']}"
+    path = f"{Path.cwd()}{os.pathsep}{os.environ['PYTHONPATH']}"
     defaults = {"PYTHON": sys.executable, "PORT": free_port(), "PYTHONPATH": path, "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(
         ["bash", ROOT / "tools" / name, *map(str, arguments)],
@@ -48,37 +49,51 @@ def script(name, *arguments, cwd=None, **variables):
     return done.stdout
 
 
-@pytest.mark.usefixtures("shallow")
-@pytest.mark.parametrize("config", [POSE, GESTURE])
-def test_ranks_agree_and_score_as_one_process(config, figures, clips):
+def save_config_that_saves_each_rank(base):
     Path("config.py").write_text(
-        f"_base_ = {str(ROOT / f'configs/{config}.py')!r}\n"
+        f"_base_ = {str(ROOT / f'configs/{base}.py')!r}\n"
         "_base_.custom_imports.imports.append('ranks')\ncustom_hooks = [dict(type='SaveEachRank')]"
     )
     Path("ranks.py").write_text(SAVE_EACH_RANK)
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(torch.load(first), torch.load(second), rtol=0, atol=0)
+
+
+def assert_two_processes_score_as_one(config, checkpoint, options):
     odd = "test_dataloader.dataset.indices=7"
-    options = small_pose(figures, "run", odd) if config == POSE else small_gesture(clips, "run", odd)
-    assert "Effective batch 8 (4 x 2 processes" in script("dist_train.sh", "config.py", 2, "--epochs", 2, *options)
-    torch.testing.assert_close(torch.load("rank0.pt"), torch.load("rank1.pt"), rtol=0, atol=0)
-    script("dist_test.sh", "config.py", "run/epoch_2.pth", 2, "--out", "two.json", *options)
-    assert run("test", config, "run/epoch_2.pth", "--out", "one.json", *options) == 0
+    script("dist_test.sh", "config.py", checkpoint, 2, "--out", "two.json", *options, odd)
+    assert run("test", config, checkpoint, "--out", "one.json", *options, odd) == 0
     one, two = read_json("one.json"), read_json("two.json")
-    assert one.pop("acc/loss", 0) == pytest.approx(
-        two.pop("acc/loss", 0), rel=1e-6
-    )  # the batches differ, and so does rounding
+    # The batches differ, and so does the rounding of the loss.
+    assert one.pop("acc/loss", 0) == pytest.approx(two.pop("acc/loss", 0), rel=1e-6)
     assert one == two
 
 
-def test_two_machines_without_a_shared_disk_resume_and_validate(figures):
-    assert run("train", POSE, "--epochs", 10, "--seed", 0, *tiny_pose(figures, "first/run")) == 0
+def test_ranks_agree_and_score_as_one_process(clips):
+    save_config_that_saves_each_rank(GESTURE)
+    options = small_gesture(clips, "run")
+    assert "Effective batch 8 (4 x 2 processes" in script("dist_train.sh", "config.py", 2, "--epochs", 2, *options)
+    assert_same_weights("rank0.pt", "rank1.pt")
+    assert_two_processes_score_as_one(GESTURE, "run/epoch_2.pth", options)
+
+
+def test_two_machines_without_a_shared_disk_resume_agree_and_validate(figures, pose_checkpoint):
+    save_config_that_saves_each_rank(POSE)
+    Path("first/run").mkdir(parents=True)
     Path("second").mkdir()
-    flags = "--resume", "--epochs", 11, *tiny_pose(figures, "run")
-    machine = partial(script, "dist_train.sh", POSE, 1, *flags, NNODES="2", PORT=free_port())
+    shutil.copy(pose_checkpoint, "first/run")
+    flags = "--resume", "--epochs", 11, *small_pose(figures, "run")
+    machine = partial(script, "dist_train.sh", "../config.py", 1, *flags, NNODES="2", PORT=free_port())
     with ThreadPoolExecutor() as pool:
         runs = [pool.submit(machine, cwd=name, NODE_RANK=str(rank)) for rank, name in enumerate(["first", "second"])]
-    assert "Epoch 11 of 11" in runs[0].result() + runs[1].result()
+    output = runs[0].result() + runs[1].result()
+    assert all(text in output for text in ("Effective batch 8 (4 x 2 processes", "Epoch 11 of 11"))
     assert read_json("first/run/history.json")[-1]["val/gt_boxes/flip/PCK"] > 0
     assert not list(Path("second").rglob("*.pth"))
+    assert_same_weights("first/rank0.pt", "second/rank1.pt")
+    assert_two_processes_score_as_one(POSE, "first/run/epoch_11.pth", small_pose(figures, "first/run"))
 
 
 def test_the_first_machine_uses_the_interface_to_the_last_one_and_not_that_of_its_own_name(monkeypatch):
