@@ -21,14 +21,21 @@ settings.register_profile("quick", deadline=None, derandomize=True, database=Non
 settings.load_profile("quick")
 
 
+def _place_in_the_order(item):
+    """One worker starts with the tutorials, which take longest and compile the training kernels.
+
+    The other starts in the middle of the list. It reaches the pose tests late, and so does not compile the same code.
+    """
+    is_quick = not item.get_closest_marker("slow")
+    return is_quick, item.path.name != "test_manual.py", item.path.parent.name == "pose"
+
+
 def pytest_collection_modifyitems(items):
     gc.freeze()  # or each collection would go through all that was imported
     for item in items:
         if {"pose_checkpoint", "gesture_checkpoint"} & set(item.fixturenames):
             item.add_marker("slow")
-    # One worker starts with the tutorials, which take longest and compile the kernels. The other starts in the middle
-    # of the list, where the tests need no kernels, and so the two do not compile the same code.
-    items.sort(key=lambda item: (not item.get_closest_marker("slow"), item.path.name != "test_manual.py"))
+    items.sort(key=_place_in_the_order)
 
 
 def pytest_runtest_logfinish():
@@ -54,6 +61,12 @@ def _quick_mmengine():
     from mmengine.config import config
 
     config.FormatCode = lambda text, **_: (text, False)  # it lays the config out again for every checkpoint
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """The tests write 2 GB, and only a power cut would show whether it has reached the disk."""
+    os.fsync = lambda _: None
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 from mmengine.config import Config
 from mmengine.runner import Runner
+from torch.utils.data import DataLoader
 
 from mmgp.errors import UserError, on_one_line
 from mmgp.files.paths import same_file
@@ -34,6 +35,20 @@ def blaming_config(cfg: Config, part: str, failure: str = "cannot be built") -> 
 
 class GuardedRunner(Runner):
     """Builds each part as MMEngine's Runner does, and turns a failure into a message that names the part."""
+
+    def train(self) -> Any:
+        try:
+            return super().train()
+        finally:
+            self._stop_workers()
+
+    def _stop_workers(self) -> None:
+        """Ends the loaders' persistent workers. A later garbage collection would wait five seconds for each."""
+        for loop in self._train_loop, self._val_loop:
+            loader = getattr(loop, "dataloader", None)
+            if isinstance(loader, DataLoader) and (workers := loader._iterator) is not None:
+                workers._shutdown_workers()  # type: ignore[attr-defined]
+                loader._iterator = None
 
     def build_logger(self, log_level: int | str = "INFO", log_file: str | None = None, **stock: Any) -> Any:
         # By default a run has the logger of any other that started in the same second.

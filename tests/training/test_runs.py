@@ -1,6 +1,7 @@
 """Never a lost run."""
 
 import errno
+import multiprocessing
 import os
 import shutil
 import signal
@@ -76,7 +77,9 @@ def test_a_resumed_run_ends_with_the_same_weights(config, figures, clips, capsys
     Path("broken").mkdir()
     shutil.copy("whole/epoch_1.pth", "broken")
     Path("broken/epoch_2.pth").write_bytes(Path("whole/epoch_2.pth").read_bytes()[:9999])
+    children = set(multiprocessing.active_children())
     assert run(*options("broken", "train_dataloader.num_workers=2"), "--resume") == 0
+    assert set(multiprocessing.active_children()) <= children  # the loader's workers have ended
     assert same_weights("whole/epoch_3.pth", "broken/epoch_3.pth")
     assert not same_weights("whole/epoch_2.pth", "broken/epoch_3.pth")
     assert list(Path("whole").glob("best_*"))
