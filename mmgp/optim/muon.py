@@ -34,6 +34,7 @@ def _updates(directions: Sequence[Tensor]) -> list[Tensor]:
     """Makes each direction orthogonal, and as large as an update of Adam's.
 
     Matrices with the same shorter side are worked on together. They are padded with zeros, which changes no result.
+    That saves a GPU many calls. A CPU pays for each zero, so there no matrix is padded to twice its length.
     """
     by_shape, by_side = defaultdict(list), defaultdict(list)
     for place, direction in enumerate(directions):
@@ -41,7 +42,9 @@ def _updates(directions: Sequence[Tensor]) -> list[Tensor]:
     for shape, places in by_shape.items():
         matrices = torch.stack([directions[place] for place in places]).flatten(2)
         is_tall = matrices.shape[1] > matrices.shape[2]
-        by_side[min(matrices.shape[1:])].append((matrices.mT if is_tall else matrices, is_tall, shape))
+        shorter, longer = sorted(matrices.shape[1:])
+        length_class = 0 if matrices.is_cuda else longer.bit_length()
+        by_side[shorter, length_class].append((matrices.mT if is_tall else matrices, is_tall, shape))
     updates: dict[int, Tensor] = {}
     for stacks in by_side.values():
         widest = max(matrices.shape[2] for matrices, *_ in stacks)
