@@ -68,7 +68,9 @@ val_evaluator = test_evaluator = dict(type="QuietCocoMetric", metric="bbox", met
 train_cfg = dict(by_epoch=True, max_epochs=100, val_interval=10)
 optim_wrapper = dict(
     type="OptimWrapper",
-    optimizer=dict(type="MuonAdamW", lr=4e-3, weight_decay=0.05),  # in a very short run, AdamW can do better
+    constructor="MergingOptimWrapperConstructor",
+    # In a very short run, AdamW can do better.
+    optimizer=dict(type="MuonAdamW", lr=4e-3, weight_decay=0.05, fused=True),
     paramwise_cfg=dict(norm_decay_mult=0, bias_decay_mult=0, bypass_duplicate=True),
 )
 param_scheduler = [
