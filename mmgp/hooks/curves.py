@@ -82,6 +82,5 @@ class CurvesHook(Hook):
         write_json(Path(runner.work_dir, "history.json"), list(self.rows.values()))
 
     def _draw(self, runner: Runner) -> None:
-        folder = Path(runner.work_dir)
-        draw_curves(read_history(folder), folder / "curves.png")
+        draw_curves(list((self.rows or {}).values()), Path(runner.work_dir, "curves.png"))
         self.last_drawing = time.monotonic()
