@@ -29,13 +29,13 @@ from mmgp.tasks.weights import (
     PROBE_KEY,
     answer_to_probe,
     built_on_cpu,
-    card_of,
+    card_in,
     load_strictly,
     weights_of,
 )
 from mmgp.training.configs import load_config
 from mmgp.training.runner import blaming_config
-from mmgp.upstream.checkpoints import CONFIG_TEXT_KEY, load_from_local
+from mmgp.upstream.checkpoints import CONFIG_TEXT_KEY, load_from_local, meta_of, read_meta
 
 _PUBLISHED_NAME = re.compile(r"(coco|mpii)[_-](\d+)x(\d+)")
 
@@ -76,8 +76,8 @@ class _Checkpoint:
         self.given_config = config
         content = load_from_local(path)
         self.weights = weights_of(content)
-        self.meta = content["meta"] if isinstance(content.get("meta"), dict) else {}
-        self.stored_card = card_of(content, str(path))
+        self.meta = meta_of(content)
+        self.stored_card = card_in(self.meta, str(path))
 
     @cached_property
     def config(self) -> Config | None:
@@ -162,7 +162,7 @@ class _Checkpoint:
 
 def has_card(path: Path) -> bool:
     """Returns whether mmgp has trained this checkpoint, so that it needs no config."""
-    return card_of(load_from_local(path), str(path)) is not None
+    return card_in(read_meta(path), str(path)) is not None
 
 
 def model_from_checkpoint(path: Path, config: Config | None = None) -> Model:

@@ -20,8 +20,8 @@ from mmgp.files.paths import PathLike
 from mmgp.files.writing import write_whole
 from mmgp.hooks.processes import from_first_process
 from mmgp.hooks.score_names import MAIN_SCORES, overall_name
-from mmgp.tasks.weights import card_of
-from mmgp.upstream.checkpoints import load_from_local
+from mmgp.tasks.weights import card_in
+from mmgp.upstream.checkpoints import read_meta
 from mmgp.upstream.distributed import spans_machines
 
 
@@ -41,7 +41,7 @@ def _step(path: Path) -> int:
 def newest_whole_checkpoint(folder: PathLike) -> Path | None:
     for path in sorted((path for path in Path(folder).glob("*.pth") if _step(path) >= 0), key=_step, reverse=True):
         try:
-            load_from_local(path)
+            read_meta(path)
             return path
         except UserError as error:
             print_log(f"Skipping {error}", "current", logging.WARNING)
@@ -111,7 +111,7 @@ class SafeCheckpointHook(CheckpointHook):
             super()._save_checkpoint(runner)
         if is_main_process() and not self._has_reopened:
             try:
-                card_of(load_from_local(self.last_ckpt), self.last_ckpt)
+                card_in(read_meta(self.last_ckpt), self.last_ckpt)
             except UserError as error:
                 raise UserError(
                     f"training stops, since the checkpoint that it has just saved does not open: {error}"

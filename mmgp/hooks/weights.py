@@ -26,11 +26,12 @@ from mmgp.tasks.weights import (
     PROBE_KEY,
     answer_to_probe,
     built_on_cpu,
-    card_of,
+    card_in,
     load_strictly,
     tensors_of,
     weights_of,
 )
+from mmgp.upstream.checkpoints import meta_of
 
 STUDENT_CODECS = ("msra", "dark", "udp")  # a model with one of these can learn from a teacher
 
@@ -99,7 +100,7 @@ class WeightsHook(Hook):
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         source, resuming = str(runner._load_from), self.training and runner._resume
-        if self.card and (stored := card_of(checkpoint, source)):
+        if self.card and (stored := card_in(meta_of(checkpoint), source)):
             require_same_model(stored, self.card, source, resuming)
             if stored.input_shape != self.card.input_shape:
                 runner.logger.warning(

@@ -31,9 +31,9 @@ def convert(path: Path, config: str | None) -> "Model":
 def require_checkpoint(path: Path) -> None:
     """Raises a UserError unless PyTorch can read the file."""
     require_plugin(f"{path}: opening a checkpoint")
-    from mmgp.export.checkpoints import load_from_local
+    from mmgp.export.checkpoints import read_meta
 
-    load_from_local(path)
+    read_meta(path)
 
 
 def has_card(checkpoint: Path) -> bool:

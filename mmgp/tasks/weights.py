@@ -34,9 +34,9 @@ def weights_of(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
     }
 
 
-def card_of(checkpoint: Mapping[str, Any], source: str) -> cards.Card | None:
-    meta = checkpoint.get("meta")
-    return cards.read_card(meta[cards.KEY], source) if isinstance(meta, dict) and cards.KEY in meta else None
+def card_in(meta: Mapping[str, Any], source: str) -> cards.Card | None:
+    """Returns the card in a checkpoint's `meta`. A checkpoint that mmgp did not train has none."""
+    return cards.read_card(meta[cards.KEY], source) if cards.KEY in meta else None
 
 
 def load_strictly(model: nn.Module, weights: Mapping[str, Tensor], source: str) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 
 from mmengine.config import Config
 from mmengine.registry import DefaultScope
-from mmengine.runner import CheckpointLoader
 
 from mmgp.errors import UserError
 from mmgp.hooks.checkpointing import starting_point
@@ -20,14 +19,14 @@ from mmgp.runtime.loading import file_kind, local_file, model_for
 from mmgp.tasks.requests import Drawing, Request, ScoringRequest, TrainingRequest
 from mmgp.tasks.settings import hook_settings, type_name
 from mmgp.tasks.task import ScoredModel, task_of
-from mmgp.tasks.weights import card_of
+from mmgp.tasks.weights import card_in
 from mmgp.training.code_digest import code_digest
 from mmgp.training.configs import stated_config
 from mmgp.training.guards import add_guards, require_files
 from mmgp.training.runner import blaming_config
 from mmgp.training.schedules import set_epochs
 from mmgp.training.score_files import dump_predictions
-from mmgp.upstream.checkpoints import load_from_local
+from mmgp.upstream.checkpoints import read_meta
 from mmgp.upstream.distributed import start_process_group
 
 
@@ -67,7 +66,7 @@ def _resumed_checkpoint(cfg: Config) -> tuple[str, dict[str, Any]]:
     source = starting_point(folder, cfg.get("resume", False), cfg.get("load_from"))
     if not source or not cfg.get("resume"):
         return "", {}
-    return source, from_first_process(lambda: CheckpointLoader.load_checkpoint(source, "cpu").get("meta", {}))
+    return source, from_first_process(lambda: read_meta(local_file(source)))
 
 
 def _repeat_small_datasets(cfg: Config) -> None:
@@ -95,7 +94,7 @@ def training_config(request: TrainingRequest) -> tuple[Config, str]:
     if epochs := request.epochs or meta.get(EPOCHS_KEY):
         set_epochs(cfg, epochs)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
-        task_of(cfg).resolve_training(cfg, request, card_of({"meta": meta}, checkpoint))
+        task_of(cfg).resolve_training(cfg, request, card_in(meta, checkpoint))
     _repeat_small_datasets(cfg)
     require_files(cfg, ("train", "val"))
     add_guards(cfg)
@@ -120,7 +119,7 @@ def _scored_model(request: ScoringRequest, task: str) -> ScoredModel:
     """A checkpoint runs in PyTorch, unless the request names another runtime."""
     path = local_file(request.model)
     if file_kind(path) == "checkpoint" and request.runtime == "auto":
-        return ScoredModel(path, card_of(load_from_local(path), request.model), in_pytorch=True)
+        return ScoredModel(path, card_in(read_meta(path), request.model), in_pytorch=True)
     return ScoredModel(path, model_for(task, path).card, in_pytorch=False)
 
 

@@ -4,6 +4,8 @@ import os
 import pickle
 import re
 from collections.abc import Callable
+from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 
 from mmgp.errors import UserError
+from mmgp.files.paths import file_version
 from mmgp.models.downloads import cached_download
 from mmgp.upstream.old_checkpoints import MAGIC, as_zip
 
@@ -71,6 +74,26 @@ def load_from_local(filename: str | os.PathLike[str], map_location: Any = "cpu")
     if isinstance(hub := checkpoint.get("message_hub"), dict) and isinstance(hub.get("runtime_info"), dict):
         hub["runtime_info"].pop("cfg", None)
     return checkpoint
+
+
+def meta_of(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    meta = checkpoint.get("meta")
+    return meta if isinstance(meta, dict) else {}
+
+
+@lru_cache(maxsize=8)
+def _meta_of_version(filename: str, *_real_path_and_version: object) -> dict[str, Any]:
+    return meta_of(load_from_local(filename))
+
+
+def read_meta(filename: str | os.PathLike[str]) -> dict[str, Any]:
+    """Returns a checkpoint's `meta`. It refuses the same files as `load_from_local`.
+
+    Reading a checkpoint takes about a second, and one command asks several times, so the answer is kept.
+    """
+    path = os.path.expanduser(filename)
+    version = (os.path.realpath(path), file_version(path)) if os.path.isfile(path) else ()
+    return deepcopy(_meta_of_version(os.fspath(filename), *version))
 
 
 def load_from_http(filename: str, map_location: Any = "cpu", **_: Any) -> dict[str, Any]:

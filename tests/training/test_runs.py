@@ -31,12 +31,13 @@ from support import (
     tiny_pose,
 )
 
+from mmgp.errors import UserError
 from mmgp.predict.pose.estimator import PoseEstimator
 from mmgp.runtime.runtimes import onnx_graph
 from mmgp.tasks.weights import weights_of
-from mmgp.upstream.checkpoints import load_from_local
+from mmgp.upstream.checkpoints import load_from_local, read_meta
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_charts")]
 
 
 def same_weights(first, second):
@@ -66,7 +67,7 @@ def test_curves_are_drawn_during_a_run_only_if_it_is_long(figures, monkeypatch, 
     assert drawn == drawn_epochs
 
 
-@pytest.mark.usefixtures("shallow", "no_charts")
+@pytest.mark.usefixtures("shallow")
 @pytest.mark.parametrize("config", [f"{POSE}_udp", GESTURE])
 def test_a_resumed_run_ends_with_the_same_weights(config, figures, clips, capsys):
     def options(folder, *more):
@@ -117,7 +118,6 @@ def test_init_with_a_graph_suggests_a_teacher_only_where_one_is_taken(config, fi
     assert ("the checkpoint (.pth)" in message, "--teacher" in message) == (True, config == POSE)
 
 
-@pytest.mark.usefixtures("no_charts")
 def test_a_stored_config_is_never_run(train, gesture_checkpoint):
     checkpoint = load_from_local(gesture_checkpoint.with_name("epoch_2.pth"))
     checkpoint["meta"]["config"] = checkpoint["meta"]["cfg"] = "open('ran', 'w').close()"
@@ -133,7 +133,6 @@ def test_a_loss_that_is_not_finite_stops_the_run(train, capsys, monkeypatch):
     assert [path.name for path in Path("run").glob("*.pth")] == ["epoch_1.pth"]
 
 
-@pytest.mark.usefixtures("no_charts")
 def test_a_full_disk_keeps_the_last_checkpoint(train, capsys, monkeypatch):
     real = Path.write_bytes
 
@@ -152,7 +151,6 @@ def test_a_full_disk_keeps_the_last_checkpoint(train, capsys, monkeypatch):
     assert [path.name for path in Path("run").glob("epoch*")] == ["epoch_3.pth"]
 
 
-@pytest.mark.usefixtures("no_charts")
 def test_a_kill_during_a_save(train):
     kill_in_save = (
         "import os, sys, mmgp.cli; sync = os.fsync\n"
@@ -169,7 +167,7 @@ def test_a_kill_during_a_save(train):
     assert not list(Path("run").glob(".*.partial"))
 
 
-@pytest.mark.usefixtures("shallow", "no_charts")
+@pytest.mark.usefixtures("shallow")
 @pytest.mark.parametrize("config", [POSE, GESTURE])
 def test_mixed_precision_starts_from_the_same_loss(config, figures, clips):
     for folder, flags in ("plain", []), ("mixed", ["--amp"]):
@@ -181,7 +179,6 @@ def test_mixed_precision_starts_from_the_same_loss(config, figures, clips):
     assert mixed == pytest.approx(plain, rel=0.1)
 
 
-@pytest.mark.usefixtures("no_charts")
 def test_denormals_are_flushed_only_while_training(train, monkeypatch):
     def denormal():
         return (torch.tensor(1e-30) * 1e-10).item()
@@ -200,7 +197,6 @@ def logged_rates(folder):
 @pytest.mark.parametrize(
     "change", ["optim_wrapper.optimizer.lr=0.0005", "train_dataloader.batch_size=8", "resume=False"]
 )
-@pytest.mark.usefixtures("no_charts")
 def test_a_changed_run_goes_on_as_one_that_had_been_so_from_the_start(clips, change):
     quick = "clip_shape=8,16,16", "optim_wrapper.optimizer.type=AdamW"
     assert run("train", GESTURE, "--epochs", 2, *small_gesture(clips, "run", *quick)) == 0
@@ -222,7 +218,6 @@ def test_a_run_keeps_its_length_and_makes_up_for_a_killed_validation(train, clip
     assert capsys.readouterr().out.splitlines()[-1].endswith("best_acc_top1_epoch_3.pth")
 
 
-@pytest.mark.usefixtures("no_charts")
 def test_the_split_stays_when_clips_are_added_and_also_in_an_export():
     def scored():
         return {line.partition(";")[0] for line in Path("run/val_predictions.csv").read_text().splitlines()}
@@ -268,3 +263,19 @@ def test_a_checkpoint_that_would_not_open_stops_the_run_at_once(train, capsys, m
     monkeypatch.setattr("mmgp.hooks.checkpointing._as_plain_data", lambda meta: meta | {"odd": range(3)})
     assert "has just saved does not open" in refusal(capsys, *train())
     assert not Path("run/epoch_2.pth").exists()
+
+
+def test_a_checkpoints_meta_is_read_once_and_again_when_the_file_changes(monkeypatch):
+    def save(note):
+        torch.save({"state_dict": {"weight": torch.ones(1)}, "meta": {"notes": [note]}}, "a.pth")
+
+    save("first")
+    read_meta("a.pth")["notes"].clear()
+    with monkeypatch.context() as unreadable:
+        unreadable.setattr(torch, "load", None)
+        assert read_meta("a.pth") == {"notes": ["first"]}
+    save("second " * 100)
+    assert read_meta("a.pth") == {"notes": ["second " * 100]}
+    Path("a.pth").unlink()
+    with pytest.raises(UserError, match="no such checkpoint"):
+        read_meta("a.pth")
