@@ -1,5 +1,6 @@
 import atexit
 import gc
+import json
 import os
 import socket
 import threading
@@ -80,11 +81,12 @@ def _plain_way():
 def _make_shallow(monkeypatch):
     from mmgp.models.architecture import MODULES_PER_STAGE
 
-    monkeypatch.setitem(MODULES_PER_STAGE, 18, (1, 1, 1))
-    monkeypatch.setitem(MODULES_PER_STAGE, 30, (1, 2, 1))
+    stages = [(18, (1, 1, 1)), (30, (1, 2, 1))]
+    for depth, modules in stages:
+        monkeypatch.setitem(MODULES_PER_STAGE, depth, modules)
     for module in "pose.backbone", "pose.from_lite.channels", "runtime.pose_network":
         monkeypatch.setattr(f"mmgp.{module}.BLOCKS_PER_MODULE", 1)
-    monkeypatch.setenv("MMGP_TEST_SHALLOW", "1")
+    monkeypatch.setenv("MMGP_TEST_SHALLOW", json.dumps(stages))
 
 
 @pytest.fixture

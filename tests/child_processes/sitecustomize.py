@@ -2,15 +2,17 @@
 
 import atexit
 import gc
+import json
 import os
 
-# Garbage collections during PyTorch's import and at the exit take a third of such a process's time.
+# Garbage collections during PyTorch's import, for each dataset and at the exit take a third of such a process's time.
 gc.set_threshold(2_000_000)
 gc.set_threshold = lambda *_: None  # or `mmgp` would set its own, lower threshold
+gc.collect = lambda *_: 0
 atexit.register(gc.freeze)
 
-if os.environ.get("MMGP_TEST_SHALLOW"):  # see the fixture `shallow`
+if stages := os.environ.get("MMGP_TEST_SHALLOW"):  # see the fixture `shallow`
     from mmgp.models import architecture
 
-    architecture.MODULES_PER_STAGE.update({18: (1, 1, 1), 30: (1, 2, 1)})
+    architecture.MODULES_PER_STAGE.update(json.loads(stages))
     architecture.BLOCKS_PER_MODULE = 1

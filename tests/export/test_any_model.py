@@ -16,7 +16,7 @@ from mmgp.predict.pose.detector import Detector
 from mmgp.predict.pose.estimator import PoseEstimator
 from mmgp.upstream.checkpoints import CONFIG_TEXT_KEY, load_from_local
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_charts")]
 
 OWN_LAYER = """
 from mmpose.registry import MODELS

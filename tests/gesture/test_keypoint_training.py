@@ -22,7 +22,7 @@ CONFIG = "cbam_lstm_keypoints_custom"
 
 
 def options(*more):
-    sizes = "least_steps_an_epoch=20", "train_dataloader.batch_size=4", "train_cfg.val_interval=99"
+    sizes = "least_steps_an_epoch=12", "train_dataloader.batch_size=4", "train_cfg.val_interval=99"
     return "--data-root", "data", "--work-dir", "run", "--cfg-options", *sizes, *NO_WORKERS, *more
 
 

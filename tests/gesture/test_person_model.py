@@ -16,7 +16,7 @@ from mmgp.runtime import runtimes
 from mmgp.runtime.sessions import on_onnxruntime
 from mmgp.samples.gestures import write_video
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_charts")]
 PERSON = "c3d_cbam_lstm_person_custom"
 SMALL = "--cfg-options", "clip_shape=16,16,16", "train_dataloader.batch_size=12", *NO_WORKERS
 
@@ -33,7 +33,7 @@ def folder(tmp_path_factory):
     save_clips(folder / "data", train=3, val=4)
     write_video(folder / "data/train/left/empty.mp4", [np.zeros((160, 320, 3), np.uint8)] * 6)
     flags = *data_flags(folder), "--work-dir", folder / "run", "--either-hand", "--epochs", 2, "--seed", 0
-    assert run("train", PERSON, *flags, *SMALL, "least_steps_an_epoch=80") == 0
+    assert run("train", PERSON, *flags, *SMALL, "least_steps_an_epoch=55") == 0
     assert run("export", folder / "run/epoch_2.pth", "-o", folder / "model.mmgp") == 0
     return folder
 

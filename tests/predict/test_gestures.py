@@ -136,7 +136,7 @@ def test_spans_that_cannot_be_read(text, message):
 def test_the_demos_model_ranks_clips_uses_time_and_spots_events(capsys):
     from mmgp.samples.demo import gesture_demo
 
-    outcome, output = gesture_demo(Path("run"), clips=8), capsys.readouterr().out
+    outcome, output = gesture_demo(Path("run"), epochs=10, clips=8), capsys.readouterr().out
     assert float(re.search(r"Top-1 accuracy (\d\.\d+)", output)[1]) > 0.5  # chance is 0.125
     assert all(Path(name).is_file() for name in (outcome.picture, *re.findall(r"\S+\.png", output)))
     assert run(*shlex.split(outcome.next_command)[1:]) == 0

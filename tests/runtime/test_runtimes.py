@@ -4,6 +4,7 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -15,6 +16,7 @@ from support import gesture_card, pose_card, python, random_model, relative_erro
 
 from mmgp.errors import UserError
 from mmgp.export.pytorch import torch_module
+from mmgp.models.architecture import MODULES_PER_STAGE
 from mmgp.models.model_file import write_model_file
 from mmgp.runtime.engine import PoseEngine
 from mmgp.runtime.runtimes import onnx_graph, run_model
@@ -38,14 +40,7 @@ architectures = st.fixed_dictionaries(
 )
 
 
-@pytest.mark.slow
-@settings(max_examples=10)
-@given(st.tuples(sides, sides), st.integers(1, 21), architectures)
-@example((192, 256), 17, {})
-@example((288, 384), 17, {"depth": 30})
-@example((32, 32), 1, {})
-@example((64, 512), 2, {"groups": (10, 1, 5, 20)})
-def test_pose(size, keypoints, architecture):
+def assert_the_runtimes_follow_pytorch(size, keypoints, architecture):
     model = random_model(pose_card(size, [f"point {number}" for number in range(keypoints)], **architecture))
     batch, expected = batch_and_reference(model)
     for integers, tolerance in (False, 1e-4), (True, INTEGER_TOLERANCE):
@@ -56,6 +51,22 @@ def test_pose(size, keypoints, architecture):
             assert relative_error(heatmaps, expected[0]) < tolerance
         assert relative_error(engine(batch), expected) < tolerance
     assert relative_error(run_model(model, "onnxruntime", 1)(batch), expected) < 1e-4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "depth"), [((192, 256), 18), ((288, 384), 30)])
+def test_the_papers_pose_networks(size, depth):
+    assert_the_runtimes_follow_pytorch(size, 17, {"depth": depth})
+
+
+@pytest.mark.slow
+@settings(max_examples=10)
+@given(st.tuples(sides, sides), st.integers(1, 21), architectures)
+@example((32, 32), 1, {})
+@example((64, 512), 2, {"groups": (10, 1, 5, 20)})
+def test_pose_networks_of_any_size_and_with_any_blocks(size, keypoints, architecture):
+    with patch.dict(MODULES_PER_STAGE, {18: (1, 1, 1)}):  # the other modules of a stage repeat the first
+        assert_the_runtimes_follow_pytorch(size, keypoints, architecture)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import re
 import runpy
 import shutil
 import zipfile
@@ -127,22 +128,27 @@ def upstream_tool(package, name):
     return Path(__import__(package).__file__).parent / ".mim/tools" / name
 
 
+def run_upstream_tools(package, *commands):
+    """Runs the scripts one after the other in a new process, which knows mmgp only through their config."""
+    lines = ["import runpy, sys"]
+    for name, *arguments in commands:
+        lines.append(f"sys.argv = {[str(word) for word in (upstream_tool(package, name), *arguments)]}")
+        lines.append("runpy.run_path(sys.argv[0], run_name='__main__')")
+    return python("-c", "\n".join(lines))
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("shallow")
 def test_mmposes_own_scripts(figures):
     Path("data").mkdir()
     Path("data/coco").symlink_to(figures)
     config = ROOT / "configs/acw_hrnet18_figures_96x64_demo.py"
-    python(
-        upstream_tool("mmpose", "train.py"),
-        config,
-        "--work-dir",
-        "run",
-        "--cfg-options",
-        "train_cfg.max_epochs=1",
-        "train_dataloader.batch_size=6",
+    short = "--cfg-options", "train_cfg.max_epochs=1", "train_dataloader.batch_size=6"
+    run_upstream_tools(
+        "mmpose",
+        ["train.py", config, "--work-dir", "run", *short],
+        ["test.py", config, "run/epoch_1.pth", "--out", "scores.json"],
     )
-    python(upstream_tool("mmpose", "test.py"), config, "run/epoch_1.pth", "--out", "scores.json")
     assert "gt_boxes/flip/coco/AP" in read_json("scores.json")
 
 
@@ -160,8 +166,13 @@ def test_mmaction2s_own_scripts(clips):
     Path("small.py").write_text(
         f"_base_ = {str(ROOT / 'configs/c3d_cbam_lstm_lite_jester27.py')!r}\n"
         "model = dict(num_classes=8)\ntrain_cfg = dict(max_epochs=1)\n"
+        "train_dataloader = dict(batch_size=2, dataset=dict(indices=4))\n"
     )
     Path("data").mkdir()
     Path("data/jester").symlink_to(clips)
-    python(upstream_tool("mmaction", "train.py"), "small.py", "--work-dir", "run", "--seed", 1)
-    assert "acc/top1" in python(upstream_tool("mmaction", "test.py"), "small.py", "run/epoch_1.pth")
+    output = run_upstream_tools(
+        "mmaction",
+        ["train.py", "small.py", "--work-dir", "run", "--seed", 1],
+        ["test.py", "small.py", "run/epoch_1.pth"],
+    )
+    assert re.search(r"Epoch\(test\).*acc/top1", output)

@@ -9,7 +9,7 @@ from support import printed_json, read_json, refusal, run
 from mmgp.benchmark.peers import peer_config
 from mmgp.samples.figures import KEYPOINTS
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_charts")]
 
 POSE_CONFIG = """
 default_scope = "mmpose"
