@@ -59,6 +59,8 @@ class GuardedRunner(Runner):
 
     def build_visualizer(self, visualizer: Any = None) -> Any:
         # MMEngine keeps one visualizer for each name, so a second run in a process would write into the first's folder.
+        if visualizer is None:  # MMEngine's own default
+            visualizer = {"type": "Visualizer", "vis_backends": [{"type": "LocalVisBackend"}]}
         if isinstance(visualizer, dict):
             visualizer = {**visualizer, "name": self.logger.instance_name}
         return super().build_visualizer(visualizer)

@@ -1,10 +1,11 @@
 """A user's own MMPose or MMAction2 config gets the same guards."""
 
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from bare_data import save, save_coco, save_photos
-from support import printed_json, read_json, refusal, run
+from support import printed_json, read_json, read_lines, refusal, run
 
 from mmgp.benchmark.peers import peer_config
 from mmgp.samples.figures import KEYPOINTS
@@ -110,3 +111,10 @@ optim_wrapper = dict(optimizer=dict(type="SGD", lr=1e-3))
     assert "labels run from 0 to 1" in refusal(
         capsys, *options[:3], "third", options[4], "model.cls_head.num_classes=1"
     )
+
+
+def test_two_runs_that_start_in_one_second_write_their_scalars_into_their_own_folders(monkeypatch):
+    monkeypatch.setattr("mmengine.runner.runner.time", Mock(strftime=lambda *_: "now", time=lambda: 0.0))
+    for folder in "first", "second":
+        assert run("train", "own.py", "--work-dir", folder, "--epochs", 1) == 0
+    assert len(read_lines("first/now/vis_data/scalars.json")) == len(read_lines("second/now/vis_data/scalars.json"))
