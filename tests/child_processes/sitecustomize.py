@@ -8,7 +8,10 @@ import os
 # Garbage collections during PyTorch's import, for each dataset and at the exit take a third of such a process's time.
 gc.set_threshold(2_000_000)
 gc.set_threshold = lambda *_: None  # or `mmgp` would set its own, lower threshold
-gc.collect = lambda *_: 0
+_collect = gc.collect
+gc.collect = lambda generation=2: (
+    _collect(generation) if generation else 0
+)  # with that threshold, all objects are young
 atexit.register(gc.freeze)
 
 if stages := os.environ.get("MMGP_TEST_SHALLOW"):  # see the fixture `shallow`
@@ -16,3 +19,6 @@ if stages := os.environ.get("MMGP_TEST_SHALLOW"):  # see the fixture `shallow`
 
     architecture.MODULES_PER_STAGE.update(json.loads(stages))
     architecture.BLOCKS_PER_MODULE = 1
+
+for name in os.environ.pop("MMGP_TEST_IMPORT", "").split():  # for a process that forks several workers
+    __import__(name)

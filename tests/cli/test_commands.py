@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import zipfile
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -35,7 +36,9 @@ def test_help_imports_no_torch():
 )
 def test_openmp_spins_briefly_unless_the_user_chose(chosen, spins):
     others = {name: value for name, value in os.environ.items() if "OMP_" not in name}
-    code = "import mmgp.cli; mmgp.cli.main(['models']); import torch"
+    # Loading PyTorch's OpenMP library alone saves the seconds that `import torch` takes.
+    library = next(path.locate() for path in metadata.files("torch") if path.name.startswith("libgomp"))
+    code = f"import ctypes, mmgp.cli; mmgp.cli.main(['models']); ctypes.CDLL({str(library)!r})"
     environment = {**others, **chosen, "OMP_DISPLAY_ENV": "verbose"}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)
     assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", done.stderr)) == {str(spins)}

@@ -1,14 +1,16 @@
 """Any top-down checkpoint gives the keypoints of MMPose's own inference."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from bare_data import save
+from mmpose.registry import MODELS
 from PIL import Image
-from support import POSE, ROOT, python, read_json, refusal, run, small_pose
+from support import POSE, ROOT, read_json, refusal, run, small_pose
 
 from mmgp.benchmark.peers import peer_config
 from mmgp.export.detectors import detector_config
@@ -79,7 +81,10 @@ def test_a_subclass_runs_where_its_code_is_not(figures, monkeypatch):
     small = small_pose(figures, "run", "optim_wrapper.optimizer.lr=1e-5")
     assert run("train", "own.py", "--epochs", 2, "--seed", 0, "--no-validate", *small) == 0
     Path("own_layer.py").unlink()
-    python("-m", "mmgp", "export", "run/epoch_2.pth", "-o", "a.onnx")
+    with monkeypatch.context() as elsewhere:
+        elsewhere.delitem(sys.modules, "own_layer")
+        elsewhere.delitem(MODELS.module_dict, "Deeper")
+        assert run("export", "run/epoch_2.pth", "-o", "a.onnx") == 0
     assert_same_as_mmpose(figures, "run/own.py", "run/epoch_2.pth", "a.onnx")
 
 

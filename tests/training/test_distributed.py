@@ -17,6 +17,7 @@ from support import GESTURE, POSE, ROOT, read_json, run, small_gesture, small_po
 from mmgp.upstream import distributed
 
 pytestmark = pytest.mark.slow
+SLOW_IMPORTS = "torch.distributed.fsdp torchvision scipy.stats matplotlib.pyplot numba"
 SAVE_EACH_RANK = """
 import torch
 from mmengine.hooks import Hook
@@ -49,6 +50,11 @@ def script(name, *arguments, cwd=None, **variables):
     return done.stdout
 
 
+def on_one_machine(name, *arguments):
+    """torchrun imports the slow libraries once, and forks its workers. The test of two machines starts them anew."""
+    return script(name, *arguments, PET_RUN_PATH="1", PET_START_METHOD="fork", MMGP_TEST_IMPORT=SLOW_IMPORTS)
+
+
 def save_config_that_saves_each_rank(base):
     Path("config.py").write_text(
         f"_base_ = {str(ROOT / f'configs/{base}.py')!r}\n"
@@ -63,7 +69,7 @@ def assert_same_weights(first, second):
 
 def assert_two_processes_score_as_one(config, checkpoint, options):
     odd = "test_dataloader.dataset.indices=7"
-    script("dist_test.sh", "config.py", checkpoint, 2, "--out", "two.json", *options, odd)
+    on_one_machine("dist_test.sh", "config.py", checkpoint, 2, "--out", "two.json", *options, odd)
     assert run("test", config, checkpoint, "--out", "one.json", *options, odd) == 0
     one, two = read_json("one.json"), read_json("two.json")
     # The batches differ, and so does the rounding of the loss.
@@ -74,7 +80,9 @@ def assert_two_processes_score_as_one(config, checkpoint, options):
 def test_ranks_agree_and_score_as_one_process(clips):
     save_config_that_saves_each_rank(GESTURE)
     options = small_gesture(clips, "run")
-    assert "Effective batch 8 (4 x 2 processes" in script("dist_train.sh", "config.py", 2, "--epochs", 2, *options)
+    assert "Effective batch 8 (4 x 2 processes" in on_one_machine(
+        "dist_train.sh", "config.py", 2, "--epochs", 2, *options
+    )
     assert_same_weights("rank0.pt", "rank1.pt")
     assert_two_processes_score_as_one(GESTURE, "run/epoch_2.pth", options)
 

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import sys
+from contextlib import redirect_stdout
 from itertools import pairwise
 from pathlib import Path
 
@@ -117,6 +119,16 @@ def test_the_jobs_for_slurm_together_give_the_table(jobs, capsys):
 def test_the_gesture_table_from_real_runs(clips, monkeypatch, capsys):
     table = TABLES["gestures"]
     monkeypatch.setitem(TABLES, "gestures", table._replace(rows=table.rows[-1:]))
+    in_own_process = launching._run_command
+
+    def run_command(arguments, processes):
+        """Only the training gets its own process, since each takes seconds to start."""
+        if arguments[0] == "train":
+            return in_own_process(arguments, processes)
+        with redirect_stdout(sys.stderr):
+            assert run(*arguments) == 0
+
+    monkeypatch.setattr(launching, "_run_command", run_command)
     small = "clip_shape=8,16,16", *(f"{split}_dataloader.num_workers=0" for split in ("train", "val", "test"))
     flags = "--data-root", clips, "--work-dir", "runs", "--epochs", 1, "--samples", 8, "--cfg-options", *small
     (row,) = printed_json(capsys, "reproduce", "gestures", *flags)["rows"]

@@ -5,8 +5,6 @@ import multiprocessing
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -152,16 +150,15 @@ def test_a_full_disk_keeps_the_last_checkpoint(train, capsys, monkeypatch):
 
 
 def test_a_kill_during_a_save(train):
-    kill_in_save = (
-        "import os, sys, mmgp.cli; sync = os.fsync\n"
-        "os.fsync = lambda f: os.kill(os.getpid(), 9) if any('.epoch_2' in n for n in os.listdir('run')) else sync(f)\n"
-        "mmgp.cli.main(sys.argv[1:])"
-    )
+    def train_until_the_second_save():
+        os.fsync = lambda _: any(Path("run").glob(".epoch_2*")) and os.kill(os.getpid(), signal.SIGKILL)
+        run(*command)
+
     command = train("default_hooks.checkpoint.max_keep_ckpts=1")
-    assert (
-        subprocess.run([sys.executable, "-c", kill_in_save, *map(str, command)], capture_output=True).returncode
-        == -signal.SIGKILL
-    )
+    process = multiprocessing.get_context("fork").Process(target=train_until_the_second_save, daemon=True)
+    process.start()
+    process.join(120)
+    assert process.exitcode == -signal.SIGKILL
     assert run(*command, "--resume") == 0
     assert [row["epoch"] for row in read_json("run/history.json")] == [1, 2, 3]
     assert not list(Path("run").glob(".*.partial"))
