@@ -104,6 +104,12 @@ def no_charts(monkeypatch):
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, **__: Path(path).touch())
 
 
+@pytest.fixture
+def few_checkpoints(monkeypatch):
+    """Saves only the last checkpoint and the best one. This is for tests that train for many short epochs."""
+    monkeypatch.setattr("mmgp.hooks.checkpointing.SafeCheckpointHook.every_n_epochs", lambda *_: False)
+
+
 @pytest.fixture(autouse=True)
 def _only_loopback(monkeypatch):
     """A test that forgets to name its model must fail, and not download the default one."""

@@ -68,7 +68,7 @@ def test_the_tutorial(capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("shallow")
+@pytest.mark.usefixtures("shallow", "no_charts", "few_checkpoints")
 def test_once_round_the_loop_with_your_own_object(capsys):
     follow("own-objects.md", capsys)
     truth = np.array([swimming_fish(frame).keypoints() for frame in range(60)])

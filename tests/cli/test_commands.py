@@ -45,7 +45,7 @@ def test_openmp_spins_briefly_unless_the_user_chose(chosen, spins):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("shallow")
+@pytest.mark.usefixtures("shallow", "few_checkpoints")
 def test_the_pose_demo_in_small(capsys):
     """The gesture demo runs in tests/predict/test_gestures.py, which goes on to use its model."""
     from mmgp.samples.demo import pose_demo

@@ -70,6 +70,7 @@ def write_timed_stream(path, seed):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("few_checkpoints")
 def test_from_timed_labels_to_live_scores_and_events(capsys):
     for seed in range(5):
         write_timed_stream(f"data/{'train' if seed < 3 else 'val'}/{seed}.npz", seed)

@@ -133,6 +133,7 @@ def test_spans_that_cannot_be_read(text, message):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("few_checkpoints")
 def test_the_demos_model_ranks_clips_uses_time_and_spots_events(capsys):
     from mmgp.samples.demo import gesture_demo
 
