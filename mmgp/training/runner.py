@@ -58,9 +58,9 @@ class GuardedRunner(Runner):
         return logger
 
     def build_visualizer(self, visualizer: Any = None) -> Any:
-        # MMEngine keeps one visualizer for each name, so a second run in a process would write into the first's folder.
         if visualizer is None:  # MMEngine's own default
             visualizer = {"type": "Visualizer", "vis_backends": [{"type": "LocalVisBackend"}]}
+        # MMEngine keeps one visualizer for each name, so a second run in a process would write into the first's folder.
         if isinstance(visualizer, dict):
             visualizer = {**visualizer, "name": self.logger.instance_name}
         return super().build_visualizer(visualizer)

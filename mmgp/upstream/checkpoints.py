@@ -67,10 +67,10 @@ def load_from_local(filename: str | os.PathLike[str], map_location: Any = "cpu")
     if not isinstance(weights, dict) or not any(torch.is_tensor(value) for value in weights.values()):
         raise UserError(f"{filename}: not a checkpoint: it holds no weights")
     # These are Python text, and Runner.resume and the stock inferencers would run them.
-    if isinstance(meta := checkpoint.get("meta"), dict):
-        meta.pop("config", None)
-        if "cfg" in meta:
-            meta[CONFIG_TEXT_KEY] = meta.pop("cfg")
+    meta = meta_of(checkpoint)
+    meta.pop("config", None)
+    if "cfg" in meta:
+        meta[CONFIG_TEXT_KEY] = meta.pop("cfg")
     if isinstance(hub := checkpoint.get("message_hub"), dict) and isinstance(hub.get("runtime_info"), dict):
         hub["runtime_info"].pop("cfg", None)
     return checkpoint

@@ -150,8 +150,12 @@ def test_a_full_disk_keeps_the_last_checkpoint(train, capsys, monkeypatch):
 
 
 def test_a_kill_during_a_save(train):
+    def die_in_the_second_save(_):
+        if any(Path("run").glob(".epoch_2*")):
+            os.kill(os.getpid(), signal.SIGKILL)
+
     def train_until_the_second_save():
-        os.fsync = lambda _: any(Path("run").glob(".epoch_2*")) and os.kill(os.getpid(), signal.SIGKILL)
+        os.fsync = die_in_the_second_save
         run(*command)
 
     command = train("default_hooks.checkpoint.max_keep_ckpts=1")
