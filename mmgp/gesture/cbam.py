@@ -5,6 +5,7 @@ from mmaction.registry import MODELS
 from torch import Tensor, nn
 
 from mmgp.models.architecture import CBAM_KERNEL, CBAM_RATIO
+from mmgp.replay.compiling import maximum_over
 
 
 @MODELS.register_module()
@@ -18,9 +19,9 @@ class CBAM3D(nn.Module):
         self.spatial = nn.Conv3d(2, 1, (1, kernel_size, kernel_size), padding=(0, pad, pad))
 
     def forward(self, x: Tensor) -> Tensor:
-        channel_gate = (self.mlp(x.mean((2, 3, 4))) + self.mlp(x.amax((2, 3, 4)))).sigmoid()
+        channel_gate = (self.mlp(x.mean((2, 3, 4))) + self.mlp(maximum_over(x, 2, 4))).sigmoid()
         x = x * channel_gate[:, :, None, None, None]
-        return x * self.spatial(torch.stack([x.mean(1), x.amax(1)], dim=1)).sigmoid()
+        return x * self.spatial(torch.stack([x.mean(1), maximum_over(x, 1)], dim=1)).sigmoid()
 
 
 @MODELS.register_module()

@@ -8,6 +8,8 @@ from mmaction.models.heads.base import BaseHead
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
+from mmgp.replay.compiling import maximum_over
+
 UNKNOWN = -1  # the label of a generated clip that shows no gesture
 _REMEMBERED_BATCHES = 96
 
@@ -91,7 +93,7 @@ class LSTMHead(ClipHead):
         self.bottleneck = nn.Sequential(nn.Linear(hidden, bottleneck), nn.ReLU()) if bottleneck else nn.Identity()
 
     def forward(self, x: Tensor, **_: Any) -> Tensor:
-        steps = (self.pooled_norm(x.amax((3, 4))) if self.pooled_norm else x).transpose(1, 2).flatten(2)
+        steps = (self.pooled_norm(maximum_over(x, 3, 4)) if self.pooled_norm else x).transpose(1, 2).flatten(2)
         return self.classifier(self.dropout(self.bottleneck(last_state(self.lstm, steps))))
 
 

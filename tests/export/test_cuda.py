@@ -21,8 +21,11 @@ from support import (
     small_pose,
 )
 
+from mmgp.gesture import CBAM3D
 from mmgp.pose import ACWHRNet
+from mmgp.pose.layers.csc import CSC
 from mmgp.replay.backbone import ReplayedBackbone
+from mmgp.replay.compiling import compile_parts
 from mmgp.runtime.runtimes import run_model
 from mmgp.upstream.checkpoints import load_from_local
 
@@ -86,6 +89,23 @@ def test_the_replayed_branches_give_the_cpus_gradients_and_statistics(monkeypatc
         assert replayed.recorded
         assert (found - expected).norm() < 0.02 * expected.norm()
     torch.testing.assert_close(on_gpu.cpu().double().state_dict(), on_cpu.state_dict(), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["CSC", "CBAM"])
+def test_compiled_maxima_give_the_plain_gradients_in_mixed_precision(kind):
+    torch.manual_seed(0)
+    if kind == "CSC":
+        plain, shape = CSC(20).cuda(), (8, 20, 16, 12)
+    else:
+        plain, shape = torch.nn.Sequential(torch.nn.BatchNorm3d(32), CBAM3D(32)).cuda(), (4, 32, 4, 8, 8)
+    compile_parts(compiled := copy.deepcopy(plain))
+    batch, gradients = torch.randn(shape, device="cuda").bfloat16(), []
+    for module in plain, compiled:
+        with torch.autocast("cuda", torch.bfloat16):
+            output = module(inputs := batch.clone().requires_grad_())
+        output.float().square().sum().backward()
+        gradients.append(inputs.grad.float())
+    assert (gradients[1] - gradients[0]).norm() < 0.05 * gradients[0].norm()
 
 
 def test_a_recording_that_fails_does_not_harm_the_run():

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mmgp.models.architecture import CBAM_KERNEL
+from mmgp.replay.compiling import maximum_over
 
 
 class Past(nn.Module):
@@ -53,7 +54,7 @@ class CausalCBAM(nn.Module):
         recent, first = self.values(x, first)
         mean, largest = nn.functional.avg_pool1d(recent, self.ticks, 1), nn.functional.max_pool1d(recent, self.ticks, 1)
         x = x * (self.mlp(mean) + self.mlp(largest)).sigmoid()
-        summaries, second = self.summaries(torch.stack([x.mean(1), x.amax(1)], dim=1), second)
+        summaries, second = self.summaries(torch.stack([x.mean(1), maximum_over(x, 1)], dim=1), second)
         return x * self.temporal(summaries).sigmoid(), torch.cat([first, second], dim=1)
 
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from mmgp.pose.cpu import functions as cpu
+from mmgp.replay.compiling import maximum_over
 
 
 def use_kernels(*tensors: Tensor) -> bool:
@@ -72,7 +73,7 @@ def max_and_mean(x: Tensor) -> Sequence[Tensor]:
     if use_kernels(x):
         return cpu.MaxAndMean.apply(x)
     pixels = x.permute(0, 2, 3, 1)
-    return [torch.stack([pixels.amax(axis), pixels.mean(axis)], dim=1) for axis in (3, 1, 2)]
+    return [torch.stack([maximum_over(pixels, axis), pixels.mean(axis)], dim=1) for axis in (3, 1, 2)]
 
 
 def gate_three_ways(x: Tensor, pixels: Tensor, columns: Tensor, rows: Tensor) -> Tensor:
