@@ -107,6 +107,7 @@ class _Trainer:
         if name != STOCK:
             torch.backends.cudnn.benchmark = cfg.env_cfg.cudnn_benchmark
             tuning.keep_freed_memory()
+        self.is_compiled = speedups.compile
         mode = "reduce-overhead" if speedups.compile else None
         self.replayed = ReplayedBackbone(self.model.backbone, mode, notify) if speedups.replay else None
         if mode and not self.replayed:
@@ -116,7 +117,8 @@ class _Trainer:
     def seconds_a_step(self) -> float:
         steps, start = _GPU_STEPS if torch.cuda.is_available() else 1, time.perf_counter()
         for _ in range(steps):
-            torch.compiler.cudagraph_mark_step_begin()
+            if self.is_compiled:  # the call imports the compiler, whose memory would count as the model's
+                torch.compiler.cudagraph_mark_step_begin()
             if self.replayed:
                 self.replayed.begin_step()
             losses = self.model.train_step(dict(self.batch), self.optimizer)
