@@ -18,6 +18,3 @@ if stages := os.environ.get("MMGP_TEST_SHALLOW"):  # see the fixture `shallow`
 
     architecture.MODULES_PER_STAGE.update(json.loads(stages))
     architecture.BLOCKS_PER_MODULE = 1
-
-for name in os.environ.pop("MMGP_TEST_IMPORT", "").split():  # for a process that forks several workers
-    __import__(name)

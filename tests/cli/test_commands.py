@@ -1,4 +1,5 @@
 import argparse
+import multiprocessing
 import os
 import re
 import shlex
@@ -8,11 +9,13 @@ import zipfile
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from bare_data import save_photos, save_videos
 from support import gesture_card, printed_json, python, random_model, read_json, refusal, run
 
+from mmgp.benchmark.peers import peer_config
 from mmgp.cli import COMMANDS
 from mmgp.cli.options import cfg_options_of
 from mmgp.models.model_file import write_model_file
@@ -60,7 +63,14 @@ def test_the_pose_demo_in_small(capsys):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("shallow")
-def test_benchmark_pose(capsys):
+def test_benchmark_pose(capsys, monkeypatch):
+    def shallow_peer(name):
+        cfg = peer_config(name)
+        if name == "Lite-HRNet-18":
+            cfg.model.backbone.extra.stages_spec.update(num_modules=(1, 1, 1), num_blocks=(1, 1, 1))
+        return cfg
+
+    monkeypatch.setattr("mmgp.benchmark.contenders.peer_config", shallow_peer)
     rows = printed_json(
         capsys, "benchmark", "pose", "--threads", 1, "--batch", 1, "--rounds", 1, "--runtimes", "engine", "onnxruntime"
     )
@@ -82,7 +92,10 @@ def test_benchmark_pose(capsys):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("shallow")
-def test_benchmark_train(capsys):
+def test_benchmark_train(capsys, monkeypatch):
+    server = multiprocessing.get_context("forkserver")  # its processes share one import of the libraries
+    server.set_forkserver_preload(["mmgp.benchmark.training", "mmgp.pose"])
+    monkeypatch.setattr("mmgp.benchmark.training.multiprocessing", SimpleNamespace(get_context=lambda _: server))
     ours, stock, loader = printed_json(
         capsys, "benchmark", "train", "--task", "pose", "--threads", 1, "--batch", 2, "--rounds", 1
     )

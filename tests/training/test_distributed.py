@@ -1,6 +1,8 @@
 """Two processes on loopback."""
 
+import multiprocessing
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -13,11 +15,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 from support import GESTURE, POSE, ROOT, read_json, run, small_gesture, small_pose
+from torch.distributed import run as torchrun
 
 from mmgp.upstream import distributed
 
 pytestmark = pytest.mark.slow
-SLOW_IMPORTS = "torch.distributed.fsdp torchvision scipy.stats matplotlib.pyplot numba"
 SAVE_EACH_RANK = """
 import torch
 from mmengine.hooks import Hook
@@ -51,8 +53,26 @@ def script(name, *arguments, cwd=None, **variables):
 
 
 def on_one_machine(name, *arguments):
-    """torchrun imports the slow libraries once, and forks its workers. The test of two machines starts them anew."""
-    return script(name, *arguments, PET_RUN_PATH="1", PET_START_METHOD="fork", MMGP_TEST_IMPORT=SLOW_IMPORTS)
+    """Runs the script's torchrun command in a fork of this process, which has imported the slow libraries already.
+
+    The test of two machines starts everything anew.
+    """
+    _, module, *command = shlex.split(script(name, *map(shlex.quote, map(str, arguments)), PYTHON="echo"))
+    assert module == torchrun.__name__
+
+    def launch():
+        torch.set_num_threads(1)
+        torchrun.main(["--run-path", "--start-method", "fork", *command])
+
+    process = multiprocessing.get_context("fork").Process(target=launch)
+    process.start()
+    process.join(600)
+    assert process.exitcode == 0
+
+
+@pytest.fixture(autouse=True)
+def _own_modules(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
 
 
 def save_config_that_saves_each_rank(base):
@@ -77,12 +97,11 @@ def assert_two_processes_score_as_one(config, checkpoint, options):
     assert one == two
 
 
-def test_ranks_agree_and_score_as_one_process(clips):
+def test_ranks_agree_and_score_as_one_process(clips, capfd):
     save_config_that_saves_each_rank(GESTURE)
     options = small_gesture(clips, "run")
-    assert "Effective batch 8 (4 x 2 processes" in on_one_machine(
-        "dist_train.sh", "config.py", 2, "--epochs", 2, *options
-    )
+    on_one_machine("dist_train.sh", "config.py", 2, "--epochs", 2, *options)
+    assert "Effective batch 8 (4 x 2 processes" in capfd.readouterr().out
     assert_same_weights("rank0.pt", "rank1.pt")
     assert_two_processes_score_as_one(GESTURE, "run/epoch_2.pth", options)
 
