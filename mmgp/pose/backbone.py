@@ -4,7 +4,6 @@ Layers that Lite-HRNet also has keep its names, so that its checkpoints load as 
 """
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -27,6 +26,7 @@ from mmgp.pose.layers import ops
 from mmgp.pose.layers.casting import weights_cast_at_once
 from mmgp.pose.layers.conv import speed_up_convolutions
 from mmgp.pose.layers.coordinate_attention import CoordinateAttention
+from mmgp.pose.layers.streams import each_branch, streams_if_recording
 from mmgp.pose.recompute import recompute
 
 
@@ -53,7 +53,7 @@ class ACWModule(nn.Module):
 
     def forward(self, branches: Sequence[Tensor]) -> list[Tensor]:
         fused = self.fuse_layers(self.layers(branches))
-        return [attention(x) for attention, x in zip(self.attention, fused, strict=True)]
+        return each_branch(lambda branch: self.attention[branch](fused[branch]), len(fused), fused, self.attention)
 
 
 def _block_settings(block: dict | None, acm: bool, groups: Sequence[int] | None) -> dict:
@@ -132,8 +132,9 @@ class ACWHRNet(BaseBackbone):
 
     def forward(self, x: Tensor) -> tuple[Tensor]:
         check_input_size(*x.shape[2:])
-        # Gradient checkpointing runs the layers again later, when the casts are gone.
-        with nullcontext() if self.with_cp else weights_cast_at_once(self, x.device):
+        if self.with_cp:  # it runs the layers again later, when the casts are gone, and on only one stream
+            return (self._features(x),)
+        with weights_cast_at_once(self, x.device), streams_if_recording():
             return (self._features(x),)
 
     def _features(self, x: Tensor) -> Tensor:

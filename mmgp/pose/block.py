@@ -9,6 +9,7 @@ from mmgp.models.architecture import asw_ratios
 from mmgp.pose.layers import ops
 from mmgp.pose.layers.acm import ARW, ASW
 from mmgp.pose.layers.csc import CSC
+from mmgp.pose.layers.streams import each_branch
 
 
 class ACWBlock(nn.Module):
@@ -30,9 +31,9 @@ class ACWBlock(nn.Module):
     def forward(self, branches: Sequence[Tensor]) -> list[Tensor]:
         kept, active = zip(*(ops.split(x, 2) for x in branches), strict=True)
         weighted = self.cross_resolution_weighting(active)
-        return [
-            ops.interleave([untouched, weighting(conv(x))])
-            for untouched, x, conv, weighting in zip(
-                kept, weighted, self.depthwise_convs, self.spatial_weighting, strict=True
-            )
-        ]
+
+        def finish(branch: int) -> Tensor:
+            convolved = self.depthwise_convs[branch](weighted[branch])
+            return ops.interleave([kept[branch], self.spatial_weighting[branch](convolved)])
+
+        return each_branch(finish, len(branches), [*kept, *weighted], self)

@@ -6,6 +6,7 @@ from mmcv.cnn import build_norm_layer
 from torch import Tensor, nn
 
 from mmgp.pose.layers import ops
+from mmgp.pose.layers.streams import each_branch
 
 
 def _pointwise(inputs: int, outputs: int, norm_cfg: dict) -> list[nn.Module]:
@@ -62,8 +63,12 @@ class Fusion(nn.ModuleList):
 
     def forward(self, branches: Sequence[Tensor]) -> list[Tensor]:
         top = self._sum_into(0, branches)
-        lower = [self._sum_into(target, [top, *branches[1:]]) for target in range(1, len(branches))]
-        return [top.relu(), *(x.relu_() for x in lower)]
+        sources = [top, *branches[1:]]
+
+        def fused(target: int) -> Tensor:
+            return self._sum_into(target, sources).relu_() if target else top.relu()
+
+        return each_branch(fused, len(sources), sources, self)
 
     def _sum_into(self, target: int, branches: Sequence[Tensor]) -> Tensor:
         paths = self.get_submodule(str(target)).children()
