@@ -4,19 +4,17 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
-from unittest.mock import patch
 
 import numpy as np
 import onnx
 import pytest
 import torch
-from hypothesis import example, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from support import gesture_card, pose_card, python, random_model, relative_error
 
 from mmgp.errors import UserError
 from mmgp.export.pytorch import torch_module
-from mmgp.models.architecture import MODULES_PER_STAGE
 from mmgp.models.model_file import write_model_file
 from mmgp.runtime.engine import PoseEngine
 from mmgp.runtime.runtimes import onnx_graph, run_model
@@ -60,13 +58,13 @@ def test_the_papers_pose_networks(size, depth):
 
 
 @pytest.mark.slow
-@settings(max_examples=10)
+@pytest.mark.usefixtures("shallow")  # the other blocks of a stage repeat the first
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.tuples(sides, sides), st.integers(1, 21), architectures)
 @example((32, 32), 1, {})
 @example((64, 512), 2, {"groups": (10, 1, 5, 20)})
 def test_pose_networks_of_any_size_and_with_any_blocks(size, keypoints, architecture):
-    with patch.dict(MODULES_PER_STAGE, {18: (1, 1, 1)}):  # the other modules of a stage repeat the first
-        assert_the_runtimes_follow_pytorch(size, keypoints, architecture)
+    assert_the_runtimes_follow_pytorch(size, keypoints, architecture)
 
 
 @pytest.mark.parametrize(

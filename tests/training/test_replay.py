@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 from mmgp.hooks.replaying import reason_against_trial
 from mmgp.replay import backbone, recording, trial
 from mmgp.replay.backbone import ReplayedBackbone
+from mmgp.replay.compiling import maximum_over
 from mmgp.replay.trial import Outcome, measure, try_apart
 
 
@@ -165,3 +166,12 @@ def test_which_runs_get_a_trial(network):
     assert "steps left" in reason(iter=4500) and reason(True, iter=4500) is None
     network.append(ScaledByAPixel())
     assert "ScaledByAPixel" in reason() and reason(True) is None
+
+
+@pytest.mark.parametrize("dimensions", [(1,), (2, 3, 4), (3, 4)], ids=str)
+def test_the_compiled_form_of_a_maximum_has_the_value_and_gradient_of_amax(dimensions, monkeypatch):
+    x = torch.randperm(720, generator=torch.Generator().manual_seed(0)).float().view(2, 3, 4, 5, 6).requires_grad_()
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: True)
+    found, expected = maximum_over(x, dimensions[0], dimensions[-1]), x.amax(dimensions)
+    assert torch.equal(found, expected)
+    assert torch.equal(*(torch.autograd.grad(one.square().sum(), x)[0] for one in (found, expected)))
