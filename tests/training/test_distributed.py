@@ -57,6 +57,9 @@ def on_one_machine(name, *arguments):
 
     The test of two machines starts everything anew.
     """
+    if torch.cuda.is_available():  # only a new process can hide the GPU from MMEngine
+        print(script(name, *arguments))  # for `capfd`
+        return
     _, module, *command = shlex.split(script(name, *map(shlex.quote, map(str, arguments)), PYTHON="echo"))
     assert module == torchrun.__name__
 
